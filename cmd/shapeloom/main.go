@@ -1,0 +1,99 @@
+// Command shapeloom turns files or a Kafka topic of shapes into indexed GeoParquet.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// version is set by the release script.
+var version string
+
+const (
+	exitFailed   = 1
+	exitUsage    = 2
+	exitRejected = 3
+)
+
+// errRejected ends a bounded command that finished but stored rejects.
+var errRejected = errors.New("some records were rejected")
+
+// usageError is a mistake on the command line that only a command's RunE can see.
+type usageError struct{ error }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// execute runs one command line and returns its exit code.
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	started := false
+	root := &cobra.Command{
+		Use:   "shapeloom",
+		Short: "Turn files or a Kafka topic of shapes into indexed GeoParquet",
+		Long: "Turn files or a Kafka topic of shapes into indexed GeoParquet.\n\n" +
+			"Every flag also reads SHAPELOOM_<FLAG>, such as SHAPELOOM_CELL_SIZE.\n" +
+			"Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some records were rejected.",
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(readEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			started = err == nil
+			return err
+		},
+	}
+	root.AddCommand(pipelineCommands()...)
+	root.AddCommand(queryCommands()...)
+	root.AddCommand(inspectCommands()...)
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errRejected):
+		return exitRejected
+	case !started, errors.As(err, new(usageError)):
+		fmt.Fprintf(stderr, "shapeloom: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		return exitUsage
+	default:
+		fmt.Fprintf(stderr, "shapeloom: %v\n", err)
+		return exitFailed
+	}
+}
+
+// readEnvironment fills the flags that the command line left unset.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "SHAPELOOM_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !f.Changed {
+			if bad := flags.Set(f.Name, value); bad != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, bad))
+			}
+		}
+	})
+	return err
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}

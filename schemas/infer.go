@@ -1,0 +1,133 @@
+package schemas
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/shapeloom/shapeloom/internal/number"
+)
+
+// Infer types a field of untyped text, such as a CSV cell. Empty text is null.
+// Text becomes a number only if it is written as JSON would write one, so
+// 00501 and +4930123 stay text.
+func Infer(text []byte) Value {
+	switch string(text) {
+	case "":
+		return Value{}
+	case "true", "True", "TRUE":
+		return BoolValue(true).Spelled(text)
+	case "false", "False", "FALSE":
+		return BoolValue(false).Spelled(text)
+	}
+	if v := InferNumber(text); v.kind == Int || v.kind == Float {
+		return v.Spelled(text)
+	}
+	return InferString(text)
+}
+
+// InferNumber types a JSON number: Int or Float if that holds it, and else JSON,
+// which keeps every digit. Text that is no number gives null.
+func InferNumber(text []byte) Value {
+	digits := bytes.TrimPrefix(text, []byte("-"))
+	var whole uint64
+	n := 0
+	for ; n < len(digits) && digits[n]-'0' <= 9; n++ {
+		whole = whole*10 + uint64(digits[n]-'0')
+	}
+	negative := len(digits) < len(text)
+	switch {
+	case n == 0, n > 1 && digits[0] == '0', text[len(text)-1] == '.':
+		return Value{}
+	case n < len(digits), negative && whole == 0:
+		return inferFloat(text)
+	case n > 19, !negative && whole > 1<<63-1, whole > 1<<63:
+		return JSONValue(text)
+	case negative:
+		return IntValue(-int64(whole))
+	default:
+		return IntValue(int64(whole))
+	}
+}
+
+func inferFloat(text []byte) Value {
+	const float64Digits, maxFloatDigits = 17, 308
+	f, ok := number.Parse(text)
+	if !ok && !bytes.ContainsAny(text, "eE") && len(text) <= maxFloatDigits {
+		return Value{}
+	}
+	if ok && len(text) <= float64Digits && f != 0 {
+		return FloatValue(f)
+	}
+	var scratch [32]byte
+	digits := appendSignificant(scratch[:0], text)
+	if ok && (f != 0 || len(digits) == 0) {
+		// More digits than a float64 needs are fine if they only print it at length.
+		if len(digits) <= float64Digits ||
+			bytes.Equal(digits, appendSignificant(nil, strconv.AppendFloat(nil, f, 'e', len(digits)-1, 64))) {
+			return FloatValue(f)
+		}
+	}
+	if jsontext.Value(text).IsValid() {
+		return JSONValue(text)
+	}
+	return Value{}
+}
+
+// appendSignificant appends a number's digits without the zeros around them.
+func appendSignificant(dst, text []byte) []byte {
+	for _, c := range text {
+		if c|0x20 == 'e' {
+			break
+		}
+		if c-'0' <= 9 {
+			dst = append(dst, c)
+		}
+	}
+	return bytes.Trim(dst, "0")
+}
+
+// InferString types a JSON string: Time if it is an instant with a zone, Date
+// if it is an ISO day, and else Text. A time without a zone stays text.
+func InferString(text []byte) Value {
+	if len(text) < len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
+		return TextValue(text)
+	}
+	if len(text) == len(time.DateOnly) {
+		if t, err := time.Parse(time.DateOnly, string(text)); err == nil {
+			return DateValue(int32(t.Unix() / secondsPerDay)).Spelled(text)
+		}
+		return TextValue(text)
+	}
+	if layout := timeLayout(text); layout != "" {
+		if t, err := time.Parse(layout, string(text)); err == nil && t.Nanosecond()%1000 == 0 {
+			return TimeValue(t).Spelled(text)
+		}
+	}
+	return TextValue(text)
+}
+
+// timeLayout picks the one layout that could read text, or none if it has no zone.
+func timeLayout(text []byte) string {
+	if len(text) <= len(time.DateTime) {
+		return ""
+	}
+	var layouts [3]string
+	switch text[len(time.DateOnly)] {
+	case 'T':
+		layouts = [...]string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
+	case ' ':
+		layouts = [...]string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07"}
+	}
+	switch len(bytes.TrimLeft(text[len(time.DateTime):], ".0123456789")) {
+	case len("Z"), len("+07:00"):
+		return layouts[0]
+	case len("+0700"):
+		return layouts[1]
+	case len("+07"):
+		return layouts[2]
+	}
+	return ""
+}

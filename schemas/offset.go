@@ -1,0 +1,47 @@
+package schemas
+
+import "fmt"
+
+// Offset is a position in one partition of a topic.
+type Offset int64
+
+// Range is the offsets from Start up to, but without, End.
+type Range struct {
+	Start Offset `json:"start"`
+	End   Offset `json:"end"`
+}
+
+// Len returns how many offsets r spans.
+func (r Range) Len() int64 { return int64(max(r.End-r.Start, 0)) }
+
+// Holds reports whether o lies in r.
+func (r Range) Holds(o Offset) bool { return r.Start <= o && o < r.End }
+
+// Clip returns the part of r that lies in o. Its Len is 0 if there is none.
+func (r Range) Clip(o Range) Range { return Range{max(r.Start, o.Start), min(r.End, o.End)} }
+
+// Union returns the least range that holds r and o.
+func (r Range) Union(o Range) Range {
+	switch {
+	case r.Len() == 0:
+		return o
+	case o.Len() == 0:
+		return r
+	}
+	return Range{min(r.Start, o.Start), max(r.End, o.End)}
+}
+
+func (r Range) String() string { return fmt.Sprintf("[%d, %d)", r.Start, r.End) }
+
+// Ranges holds a range for each of some partitions.
+type Ranges map[int32]Range
+
+// Overlap reports whether rs and o share an offset.
+func (rs Ranges) Overlap(o Ranges) bool {
+	for partition, r := range rs {
+		if r.Clip(o[partition]).Len() > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,115 @@
+package schemas
+
+import "time"
+
+// Shape is a geometry and its attributes.
+type Shape struct {
+	// Geometry is little-endian ISO WKB, or nil for a null geometry.
+	Geometry []byte
+	// CRS is what the input declared, if anything.
+	CRS CRS
+	// Attributes have distinct names.
+	Attributes []Attribute
+}
+
+// Attribute is one named value of a shape.
+type Attribute struct {
+	Name  string
+	Value Value
+}
+
+// Attribute returns the value with that name, or null.
+func (s *Shape) Attribute(name string) Value {
+	for _, a := range s.Attributes {
+		if a.Name == name {
+			return a.Value
+		}
+	}
+	return Value{}
+}
+
+// CRS names a coordinate reference system: one of the constants, an authority
+// code such as "EPSG:5070", or PROJJSON for a system without a code.
+type CRS string
+
+// The systems that shapeloom treats specially.
+const (
+	// Undeclared takes the index's CRS, whatever that is.
+	Undeclared CRS = ""
+	// LonLat is WGS 84 in degrees, longitude first. EPSG:4326 is written this way too.
+	LonLat CRS = "OGC:CRS84"
+	// Planar marks coordinates in an unknown system.
+	Planar CRS = "none"
+)
+
+// Record is one record of the source topic.
+type Record struct {
+	Key, Value []byte
+	Headers    []Header
+	Partition  int32
+	Offset     Offset
+	Timestamp  time.Time
+}
+
+// Header is a Kafka record header.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Header returns the value of the record's last header with that key, or nil.
+func (r *Record) Header(key string) (value []byte) {
+	for _, h := range r.Headers {
+		if h.Key == key {
+			value = h.Value
+		}
+	}
+	return value
+}
+
+// Origin says where in the source topic a row came from.
+type Origin struct {
+	Key       []byte
+	Partition int32
+	Offset    Offset
+	// Timestamp is the record's, in milliseconds since 1970.
+	Timestamp int64
+	// Row is the place among the record's rows and rejects, from 0.
+	Row int32
+}
+
+// Row is a shape in the index.
+type Row struct {
+	Shape
+	Origin
+}
+
+// Reject is input that could not be read.
+type Reject struct {
+	// Place is the file and line, if the record came from a file.
+	Place  string
+	Reason string
+	// Data is the record's value, or the part of it that held the shape.
+	Data []byte
+}
+
+// RejectColumns are the columns of a segment of rejects.
+func RejectColumns() Columns {
+	return Columns{
+		{Name: "place", Field: "place", Type: Text},
+		{Name: "reason", Field: "reason", Type: Text},
+		{Name: "data", Field: "data", Type: Bytes},
+	}
+}
+
+// Shape returns r as a row with a null geometry, which is how rejects are stored.
+func (r Reject) Shape() Shape {
+	return Shape{Attributes: []Attribute{
+		{"place", StringValue(r.Place)}, {"reason", StringValue(r.Reason)}, {"data", BytesValue(r.Data)},
+	}}
+}
+
+// RejectOf reverses Reject.Shape.
+func RejectOf(s *Shape) Reject {
+	return Reject{s.Attribute("place").String(), s.Attribute("reason").String(), s.Attribute("data").Data()}
+}
