@@ -18,7 +18,8 @@ type Store interface {
 
 	// Create stores data, whole and durably, only if name is absent, and otherwise
 	// returns an error that is fs.ErrExist. After any error, that one included, the
-	// file may be ours all the same: read it back to learn.
+	// file may be ours all the same: read it back to learn. After fs.ErrExist the
+	// file is durable, whoever wrote it.
 	Create(ctx context.Context, name string, data []byte) error
 
 	// Replace durably stores data so that readers see the old or the new content,
@@ -33,7 +34,7 @@ type Store interface {
 	Open(ctx context.Context, name string) (File, error)
 
 	// List returns the files directly in folder ("" for the root) whose names sort
-	// after the given one, in order. A missing folder is empty.
+	// after the given one, which includes the folder, in order. A missing folder is empty.
 	List(ctx context.Context, folder, after string) ([]Entry, error)
 
 	// Delete removes files. One that is already gone is no error.
@@ -45,7 +46,7 @@ type Store interface {
 
 // File is an open file, safe for concurrent use.
 type File interface {
-	// ReadAt fills p from offset, or returns an error.
+	// ReadAt fills p from offset, or returns an error: io.ErrUnexpectedEOF if the file is too short.
 	ReadAt(ctx context.Context, p []byte, offset int64) error
 	// Gap is how many unwanted bytes cost less to read than a second call.
 	Gap() int64
