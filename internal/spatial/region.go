@@ -1,6 +1,7 @@
 package spatial
 
 import (
+	"errors"
 	"math"
 	"slices"
 
@@ -139,13 +140,15 @@ func (o *outline) encloses(p Point) bool {
 	return len(odd) > 0
 }
 
+// errFound ends a search. The tree's own rtree.Stop ends only the node at hand.
+var errFound = errors.New("found")
+
 // anyEdge reports whether test holds for an edge whose box meets b.
-func (o *outline) anyEdge(b schemas.Box, test func(i int) bool) (found bool) {
-	_ = o.tree.RangeSearch(rtree.Box(b), func(i int) error { // fails only if we do
-		if found = test(i); found {
-			return rtree.Stop
+func (o *outline) anyEdge(b schemas.Box, test func(i int) bool) bool {
+	return o.tree.RangeSearch(rtree.Box(b), func(i int) error {
+		if test(i) {
+			return errFound
 		}
 		return nil
-	})
-	return found
+	}) != nil
 }
