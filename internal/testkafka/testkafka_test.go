@@ -39,7 +39,7 @@ func transact(t *testing.T, brokers []string, topic, value string, end kgo.Trans
 
 func firstValue(t *testing.T, brokers []string, topic string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	fetches := connect(t, brokers, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted())).PollRecords(ctx, 1)
 	if err := fetches.Err(); err != nil {
@@ -61,7 +61,9 @@ func TestBrokersServeTransactions(t *testing.T) {
 func TestRestartedNodeKeepsItsData(t *testing.T) {
 	cluster := testkafka.StartApache(t, testkafka.Options{Properties: []string{"broker.session.timeout.ms=4000"}})
 	topic := testkafka.Topic(t, cluster.Addrs, 1, nil)
-	transact(t, cluster.Addrs, topic, "kept", kgo.TryCommit)
+	if err := connect(t, cluster.Addrs).ProduceSync(t.Context(), &kgo.Record{Topic: topic, Value: []byte("kept")}).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
 	cluster.Restart(1)
 	if got := firstValue(t, cluster.Addrs, topic); got != "kept" {
 		t.Fatalf("read %q", got)
