@@ -1,0 +1,206 @@
+package segment
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const (
+	// A chunk is compressed if that saves a sample page this many bytes, and this share.
+	minSavedBytes = 64
+	minSavedShare = 0.06
+	// Under this many values, nothing is smaller than PLAIN by enough to try.
+	minEncodedValues = 16
+)
+
+// column gathers one column of one row group.
+type column struct {
+	values
+	// rows says which row each value belongs to, so a null costs nothing.
+	rows []int32
+	path []string
+	// indexed columns hold the tree: their pages' bounds go in the page index.
+	indexed bool
+	// varied is set once a dictionary has overflowed, to spare the next groups the try.
+	varied bool
+}
+
+func (c *column) putWord(row int32, w int64) {
+	c.rows, c.words = append(c.rows, row), append(c.words, w)
+}
+
+func (c *column) putBytes(row int32, b []byte) {
+	c.rows = append(c.rows, row)
+	c.addBytes(b)
+}
+
+// before returns how many values belong to rows before that one.
+func (c *column) before(row int) int {
+	n, _ := slices.BinarySearch(c.rows, int32(row))
+	return n
+}
+
+// chunkWriter encodes columns as column chunks, choosing for each how to store it.
+type chunkWriter struct {
+	dictionary dictionary
+	// bodies holds a chunk's pages before compression, one after another.
+	bodies  []byte
+	pages   []pageHeader
+	levels  []byte
+	scratch []byte
+}
+
+// append appends c as a chunk that starts at that offset of the file, with a page for each
+// leaf. cuts holds the first row of each leaf, and then the number of rows.
+func (w *chunkWriter) append(dst []byte, offset int64, c *column, cuts []int) ([]byte, format.ColumnMetaData, format.OffsetIndex) {
+	rows := cuts[len(cuts)-1]
+	meta := format.ColumnMetaData{Type: c.physical, PathInSchema: c.path, NumValues: int64(rows)}
+	meta.Statistics.NullCount = int64(rows - c.len())
+	low, high, bounded := c.bounds(0, c.len())
+	if bounded {
+		meta.Statistics.MinValue, meta.Statistics.MaxValue = c.statistic(low), c.statistic(high)
+	}
+	constant := bounded && low == high && c.len() == rows
+	if !c.indexed && (constant || c.len() == 0) {
+		cuts = []int{0, rows} // the statistics say it all, so we never read this page
+	}
+
+	encoding := w.chooseEncoding(c, constant)
+	w.encodePages(c, cuts, encoding)
+	meta.Codec, meta.Encoding = w.chooseCodec(), []format.Encoding{format.RLE, encoding}
+	if encoding == format.RLEDictionary {
+		meta.DictionaryPageOffset, meta.Encoding = offset, append(meta.Encoding, format.Plain)
+	}
+
+	index := format.OffsetIndex{PageLocations: make([]format.PageLocation, 0, len(cuts)-1)}
+	bodies := w.bodies
+	for _, h := range w.pages {
+		start, stored := len(dst), bodies[:h.size]
+		bodies = bodies[h.size:]
+		if meta.Codec == format.Zstd {
+			stored = w.compress(stored)
+		}
+		h.stored, h.checksum = len(stored), crc32.ChecksumIEEE(stored)
+		dst = append(h.append(dst), stored...)
+		size := len(dst) - start
+		if h.kind == format.DataPage {
+			index.PageLocations = append(index.PageLocations, format.PageLocation{
+				Offset:             offset + meta.TotalCompressedSize,
+				CompressedPageSize: int32(size),
+				FirstRowIndex:      int64(cuts[len(index.PageLocations)]),
+			})
+		}
+		meta.TotalCompressedSize += int64(size)
+		meta.TotalUncompressedSize += int64(size - h.stored + h.size)
+	}
+	meta.DataPageOffset = index.PageLocations[0].Offset
+	return dst, meta, index
+}
+
+// chooseEncoding picks among the encodings that every reader we know of takes. That rules
+// out BYTE_STREAM_SPLIT, which Spark's vectorized reader refuses.
+func (w *chunkWriter) chooseEncoding(c *column, constant bool) format.Encoding {
+	n := c.len()
+	if n < minEncodedValues || c.physical == format.Boolean {
+		return format.Plain
+	}
+	fallback, limit := format.Plain, n/4
+	if c.integers() && !constant {
+		// A dictionary must beat differences by two bits a value, to pay for its own page.
+		sample := min(n, leafRows)
+		w.scratch = c.appendDelta(w.scratch[:0], 0, sample)
+		fallback, limit = format.DeltaBinaryPacked, min(limit/4, 1<<min(8*len(w.scratch)/sample, 30)/4)
+	}
+	if c.varied && !constant || limit == 0 {
+		return fallback
+	}
+	if c.varied = !w.dictionary.build(&c.values, limit); c.varied {
+		return fallback
+	}
+	return format.RLEDictionary
+}
+
+func (w *chunkWriter) encodePages(c *column, cuts []int, encoding format.Encoding) {
+	w.bodies, w.pages = w.bodies[:0], w.pages[:0]
+	if encoding == format.RLEDictionary {
+		n := w.dictionary.len()
+		w.bodies = w.dictionary.appendPlain(w.bodies, 0, n)
+		w.pages = append(w.pages, pageHeader{kind: format.DictionaryPage, size: len(w.bodies), count: n})
+	}
+	i := 0
+	for leaf, end := range cuts[1:] {
+		start, j := len(w.bodies), c.before(end)
+		w.appendLevels(c.rows[i:j], cuts[leaf], end)
+		switch encoding {
+		case format.RLEDictionary:
+			w.scratch, _ = indexEncoding.EncodeInt32(w.scratch, w.dictionary.indexes[i:j]) // any index fits
+			w.bodies = append(w.bodies, w.scratch...)
+		case format.DeltaBinaryPacked:
+			w.bodies = c.appendDelta(w.bodies, i, j)
+		default:
+			w.bodies = c.appendPlain(w.bodies, i, j)
+		}
+		w.pages = append(w.pages, pageHeader{
+			kind: format.DataPage, size: len(w.bodies) - start, count: end - cuts[leaf], encoding: encoding,
+		})
+		i = j
+	}
+}
+
+// appendLevels appends the definition levels of the rows from first up to end.
+func (w *chunkWriter) appendLevels(present []int32, first, end int) {
+	if len(present) == 0 || len(present) == end-first {
+		w.scratch = append(binary.AppendUvarint(w.scratch[:0], uint64(end-first)<<1), byte(min(len(present), 1))) // one run
+	} else {
+		w.levels = resize(w.levels, end-first)
+		clear(w.levels)
+		for _, row := range present {
+			w.levels[int(row)-first] = 1
+		}
+		w.scratch, _ = levelEncoding.EncodeLevels(w.scratch, w.levels) // any level fits
+	}
+	w.bodies = append(binary.LittleEndian.AppendUint32(w.bodies, uint32(len(w.scratch))), w.scratch...)
+}
+
+// chooseCodec tries compression on the page that holds the chunk's middle byte.
+func (w *chunkWriter) chooseCodec() format.CompressionCodec {
+	const maxSample = 16 << 10
+	start, page := 0, 0
+	for ; 2*(start+w.pages[page].size) < len(w.bodies); page++ {
+		start += w.pages[page].size
+	}
+	sample := w.bodies[start:][:min(w.pages[page].size, maxSample)]
+	if len(sample) > 2*minSavedBytes && len(sample)-len(w.compress(sample)) >= max(minSavedBytes, int(minSavedShare*float64(len(sample)))) {
+		return format.Zstd
+	}
+	return format.Uncompressed
+}
+
+// compress returns body compressed. The result is valid until the next call on w.
+func (w *chunkWriter) compress(body []byte) []byte {
+	w.scratch = compressor().EncodeAll(body, w.scratch[:0])
+	return w.scratch
+}
+
+// pageBounds returns the bounds of each leaf's values, or false if a leaf has none.
+func (c *column) pageBounds(cuts []int) (index format.ColumnIndex, ok bool) {
+	if c.len() != cuts[len(cuts)-1] {
+		return index, false
+	}
+	leaves := len(cuts) - 1
+	index = format.ColumnIndex{
+		NullPages: make([]bool, leaves), NullCounts: make([]int64, leaves),
+		MinValues: make([][]byte, leaves), MaxValues: make([][]byte, leaves),
+	}
+	for leaf := range leaves {
+		low, high, ok := c.bounds(cuts[leaf], cuts[leaf+1])
+		if !ok {
+			return index, false
+		}
+		index.MinValues[leaf], index.MaxValues[leaf] = c.statistic(low), c.statistic(high)
+	}
+	return index, true
+}

@@ -1,0 +1,129 @@
+package segment
+
+import (
+	"math"
+	"slices"
+)
+
+// A leaf aims at leafRows rows or its budget of bytes, whichever is less: small enough
+// to decode in tens of microseconds, large enough to compress and to dwarf its headers.
+const (
+	leafRows        = 512
+	leafBytes       = 48 << 10
+	leafColumnBytes = 2 << 10 // wide rows get this much for each column instead
+	groupLeaves     = 64
+	groupBytes      = 16 << 20
+	splitSample     = 63
+)
+
+// entry is one row while it is packed. It holds no pointer, so the collector skips it.
+type entry struct {
+	centre       [2]float32
+	batch, start uint32
+	size         uint32
+}
+
+// span is the entries of one node.
+type span struct {
+	entries []entry
+	bytes   int64
+}
+
+// add appends e. When s is full, it makes room for all of total bytes at the rate so far,
+// since doubling would waste as much again.
+func (s *span) add(e entry, total int64) {
+	if n := len(s.entries); n == cap(s.entries) && n >= leafRows {
+		s.entries = slices.Grow(s.entries, int(min(float64(total-s.bytes)/float64(s.bytes), 64)*float64(n)))
+	}
+	s.entries, s.bytes = append(s.entries, e), s.bytes+int64(e.size)
+}
+
+// packer builds the tree top-down, cutting each node in two across its longer side, so
+// that every level is tight. Cuts are stable: a leaf keeps its rows in the order they
+// came in, which makes offsets, times and serial numbers cheap to store.
+type packer struct {
+	leafBytes int64
+	scratch   []entry
+}
+
+// groups cuts all the rows into row groups.
+func (p *packer) groups(dst []span, all span) []span {
+	return p.cut(dst, all, groupLeaves*leafRows, min(groupLeaves*p.leafBytes, groupBytes))
+}
+
+// leaves cuts a row group into leaves.
+func (p *packer) leaves(dst []span, group span) []span {
+	return p.cut(dst, group, leafRows, p.leafBytes)
+}
+
+// cut appends parts of s that each hold about that many rows or bytes, and under one and
+// a half times as many unless they hold one row.
+func (p *packer) cut(dst []span, s span, rows, bytes int64) []span {
+	n := len(s.entries)
+	parts := int(math.Round(max(float64(n)/float64(rows), float64(s.bytes)/float64(bytes))))
+	switch {
+	case n == 0:
+		return dst
+	case n == 1 || parts <= 1:
+		return append(dst, s)
+	}
+	axis, pivot := choosePivot(s.entries, float64(parts/2)/float64(parts))
+	low, high := p.split(s, axis, pivot)
+	return p.cut(p.cut(dst, low, rows, bytes), high, rows, bytes)
+}
+
+// rank orders entries along an axis. Ties go by position, so that coincident shapes
+// split evenly too.
+func rank(centre float32, position int) uint64 {
+	bits := math.Float32bits(centre)
+	return uint64(bits^(uint32(int32(bits)>>31)|1<<31))<<32 | uint64(position)
+}
+
+// choosePivot returns the longer axis of a sample, and the rank below which lies about
+// that share of the entries: never none, and never all.
+func choosePivot(entries []entry, share float64) (axis int, pivot uint64) {
+	var positions [splitSample]int
+	n := min(len(entries), splitSample)
+	stride := len(entries) / n
+	low, high := entries[0].centre, entries[0].centre
+	for i := range n {
+		// The jitter keeps the sample from falling in step with gridded input.
+		positions[i] = i*len(entries)/n + int(uint32(i)*2654435761>>8)%stride
+		for a, c := range entries[positions[i]].centre {
+			low[a], high[a] = min(low[a], c), max(high[a], c)
+		}
+	}
+	if high[1]-low[1] > high[0]-low[0] {
+		axis = 1
+	}
+	var ranks [splitSample]uint64
+	for i, at := range positions[:n] {
+		ranks[i] = rank(entries[at].centre[axis], at)
+	}
+	slices.Sort(ranks[:n])
+	return axis, ranks[max(1, int(share*float64(n)))]
+}
+
+// split moves the entries that rank below pivot to the front, keeping both sides in order.
+func (p *packer) split(s span, axis int, pivot uint64) (low, high span) {
+	entries := s.entries
+	p.scratch = resize(p.scratch, len(entries))
+	above, below, bytes := p.scratch, 0, int64(0)
+	for i := range entries {
+		// Each entry is written to both sides and kept on one, since no branch
+		// predictor can guess which.
+		take := 0
+		if rank(entries[i].centre[axis&1], i) < pivot {
+			take = 1
+		}
+		bytes += int64(take) * int64(entries[i].size)
+		above[i-below] = entries[i]
+		entries[below] = entries[i]
+		below += take
+	}
+	copy(entries[below:], above)
+	return span{entries[:below], bytes}, span{entries[below:], s.bytes - bytes}
+}
+
+// resize returns s with length n and undefined contents.
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
