@@ -15,6 +15,13 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
+// Limits on input, past which a record or a shape is rejected.
+const (
+	MaxRecordSize = 1 << 30
+	// MaxFields is for one shape. Those past schemas.MaxColumns are kept in _extra.
+	MaxFields = 100_000
+)
+
 // Sink takes what a record holds, in order. Its arguments are valid only during
 // the call. An error from it ends the record.
 type Sink interface {
@@ -59,36 +66,76 @@ func open(format schemas.Format, options Options) (reader, error) {
 // Decoder reads records one after another. It is not safe for concurrent use.
 type Decoder struct {
 	options Options
-	plain   reader
+	plain   opened
 	// The reader for the last format header seen: a file's records come in runs.
 	header    []byte
-	described reader
+	described opened
+	declaring declaringSink
+}
+
+type opened struct {
+	reader
+	crs schemas.CRS
 }
 
 // New returns a Decoder that reads format, unless a record's header names another.
 func New(format schemas.Format, options Options) (*Decoder, error) {
 	plain, err := open(format, options)
-	return &Decoder{options: options, plain: plain}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Decoder{options: options, plain: opened{plain, format.CRS}}, nil
 }
 
 // Decode hands the shapes and rejects of one record to sink. An error is the
 // sink's, or a fault that is not the record's, such as a registry that is down.
 func (d *Decoder) Decode(ctx context.Context, record *schemas.Record, sink Sink) error {
+	format, err := d.formatOf(record)
+	if err != nil {
+		return rejectRecord(record, sink, fmt.Errorf("header %s: %w", schemas.FormatHeader, err))
+	}
+	if len(record.Value) > MaxRecordSize {
+		return rejectRecord(record, sink, fmt.Errorf("the record is larger than %d MiB: split it", MaxRecordSize>>20))
+	}
+	if format.crs != schemas.Undeclared {
+		d.declaring = declaringSink{sink, format.crs}
+		sink = &d.declaring
+	}
+	return format.read(ctx, record, sink)
+}
+
+func (d *Decoder) formatOf(record *schemas.Record) (opened, error) {
 	header := record.Header(schemas.FormatHeader)
 	if header == nil {
-		return d.plain.read(ctx, record, sink)
+		return d.plain, nil
 	}
-	if d.described == nil || !bytes.Equal(header, d.header) {
+	if d.described.reader == nil || !bytes.Equal(header, d.header) {
 		var format schemas.Format
-		err := json.Unmarshal(header, &format)
-		if err == nil {
-			d.described, err = open(format, d.options)
+		if err := json.Unmarshal(header, &format); err != nil {
+			return opened{}, err
 		}
+		described, err := open(format, d.options)
 		if err != nil {
-			d.described = nil
-			return sink.Reject(schemas.Reject{Reason: fmt.Sprintf("header %s: %v", schemas.FormatHeader, err), Data: record.Value})
+			return opened{}, err
 		}
-		d.header = append(d.header[:0], header...)
+		d.header, d.described = append(d.header[:0], header...), opened{described, format.CRS}
 	}
-	return d.described.read(ctx, record, sink)
+	return d.described, nil
+}
+
+// declaringSink gives the format's CRS to shapes that declare none.
+type declaringSink struct {
+	Sink
+	crs schemas.CRS
+}
+
+func (s *declaringSink) Shape(shape *schemas.Shape) error {
+	if shape.CRS == schemas.Undeclared {
+		shape.CRS = s.crs
+	}
+	return s.Sink.Shape(shape)
+}
+
+func rejectRecord(record *schemas.Record, sink Sink, why error) error {
+	return new(places).reject(record, 0, len(record.Value), sink, why)
 }

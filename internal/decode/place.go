@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"strconv"
+	"strings"
 
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -30,3 +31,11 @@ func (p *places) at(record *schemas.Record, offset int) string {
 	p.offset = offset
 	return string(header[:colon+1]) + strconv.Itoa(first+p.lines)
 }
+
+// reject hands sink the part of the record's value from start to end.
+func (p *places) reject(record *schemas.Record, start, end int, sink Sink, why error) error {
+	reason := strings.ToValidUTF8(why.Error(), "\uFFFD")
+	return sink.Reject(schemas.Reject{Place: p.at(record, start), Reason: reason, Data: record.Value[start:end]})
+}
+
+func fromFile(record *schemas.Record) bool { return record.Header(schemas.PlaceHeader) != nil }

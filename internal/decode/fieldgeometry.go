@@ -1,0 +1,160 @@
+package decode
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/number"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+var errNotGeometry = errors.New("this is not GeoJSON, WKT, WKB or a pair of coordinates")
+
+// geometryOf reads a field that should hold a geometry, in whichever form.
+func (l *locator) geometryOf(dst []byte, f *field, depth int) (g found, err error) {
+	switch kind := f.value.Kind(); {
+	case f.isNull():
+	case f.isObject() && depth < maxSearchDepth:
+		if g, err = l.objectGeometry(dst, f, depth, true); errors.Is(err, errNoGeometry) {
+			err = errNotGeometry
+		}
+		return g, inField(f, err)
+	case f.isJSON('['):
+		g, err = l.arrayPoint(dst, f)
+	case kind == schemas.Text || kind == schemas.Bytes:
+		g, err = l.encodedGeometry(dst, f.value.Data())
+	default:
+		err = errNotGeometry
+	}
+	g.spent = [3]*field{f}
+	return g, inField(f, err)
+}
+
+func inField(f *field, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("field %.60q: %w", string(f.name), err)
+}
+
+// objectGeometry reads a GeoJSON geometry, Debezium's {wkb, srid}, or any object
+// in which the usual names are found. The field is spent only if it is meant as
+// a geometry and says nothing else.
+func (l *locator) objectGeometry(dst []byte, f *field, depth int, meant bool) (g found, err error) {
+	members := l.children(f)
+	known := []string{"srid"}
+	if isGeoJSONGeometry(members) {
+		l.raw = f.appendJSON(l.raw[:0])
+		g, err = l.geoJSONGeometry(dst, l.raw)
+		meant, known = true, []string{"type", "coordinates", "geometries", "crs", "bbox"}
+	} else {
+		g, err = l.search(dst, members, depth+1)
+		if member(members, "wkb").name != nil {
+			meant, known = true, []string{"srid", "x", "y"}
+		}
+	}
+	for i := range members {
+		m := &members[i]
+		meant = meant && (m.isNull() || slices.Contains(g.spent[:], m) || slices.Contains(known, string(m.name)))
+	}
+	if g.spent = [3]*field{}; meant {
+		g.spent[0] = f
+	}
+	return g, err
+}
+
+func (l *locator) geoJSONGeometry(dst, json []byte) (g found, err error) {
+	var r geometry.GeoJSONReader
+	r.Reset(json, 0)
+	g.wkb = r.AppendGeometry(dst)
+	if r.End(); r.Err() != nil {
+		return found{}, r.Err()
+	}
+	for _, m := range r.Foreign {
+		if string(m.Name) == "crs" {
+			r.Seek(m.Offset)
+			g.crs, err = l.crs.parse(r.Skip())
+		}
+	}
+	return g, err
+}
+
+// encodedGeometry reads WKB (raw, hex or base64), WKT, or GeoJSON in a string.
+func (l *locator) encodedGeometry(dst, data []byte) (g found, err error) {
+	var srid int
+	switch text := bytes.TrimSpace(data); {
+	case len(text) == 0:
+	case data[0] <= 1:
+		g.wkb, srid, err = geometry.AppendWKB(dst, data)
+	case text[0] == '{':
+		return l.geoJSONGeometry(dst, text)
+	case text[0] == 'A': // in base64, both byte orders start so, and no WKT does
+		if l.raw, err = base64.StdEncoding.AppendDecode(l.raw[:0], text); err != nil {
+			return found{}, errNotGeometry
+		}
+		g.wkb, srid, err = geometry.AppendWKB(dst, l.raw)
+	default:
+		g.wkb, srid, err = geometry.AppendText(dst, text)
+	}
+	g.crs = l.srids.crs(srid)
+	return g, err
+}
+
+// arrayPoint reads [x, y] or [x, y, z].
+func (l *locator) arrayPoint(dst []byte, f *field) (found, error) {
+	switch e := l.children(f); len(e) {
+	case 2:
+		return pointOf(dst, &e[0], &e[1], nil)
+	case 3:
+		return pointOf(dst, &e[0], &e[1], &e[2])
+	default:
+		return found{}, errNotGeometry
+	}
+}
+
+// pointOf makes a point, or a null geometry if x and y are both blank. z may be nil.
+func pointOf(dst []byte, x, y, z *field) (found, error) {
+	g := found{spent: [3]*field{x, y}}
+	if isBlank(x) && isBlank(y) {
+		if isBlank(z) {
+			g.spent[2] = z
+		}
+		return g, nil
+	}
+	var ordinates [3]float64
+	g.spent[2] = z
+	for i, f := range g.spent {
+		var ok bool
+		if i == 2 && isBlank(z) {
+			g.wkb = geometry.AppendPoint(dst, ordinates[0], ordinates[1])
+			return g, nil
+		}
+		if ordinates[i], ok = ordinateOf(f.value); !ok {
+			return found{}, inField(f, fmt.Errorf("%.40s is not a finite number", f.appendJSON(nil)))
+		}
+	}
+	g.wkb = geometry.AppendPointZ(dst, ordinates[0], ordinates[1], ordinates[2])
+	return g, nil
+}
+
+func isBlank(f *field) bool {
+	return f == nil || f.isNull() || f.value.Kind() == schemas.Text && len(bytes.TrimSpace(f.value.Data())) == 0
+}
+
+func ordinateOf(v schemas.Value) (f float64, ok bool) {
+	switch v.Kind() {
+	case schemas.Int:
+		return float64(v.Int()), true
+	case schemas.Float:
+		return v.Float(), !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0)
+	case schemas.Text, schemas.JSON:
+		return number.Parse(bytes.TrimSpace(v.Data()))
+	default:
+		return 0, false
+	}
+}

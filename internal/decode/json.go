@@ -1,0 +1,86 @@
+package decode
+
+import (
+	"context"
+
+	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/jsonscan"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// jsonReader reads plain JSON objects.
+type jsonReader struct {
+	sequence sequence
+	scanner  jsonscan.Scanner
+	fields   []field
+	locator  locator
+	geoJSON  geoJSONReader
+}
+
+func newJSONReader(format schemas.Format, _ Options) (reader, error) {
+	locator, err := newLocator(format)
+	return &jsonReader{locator: locator}, err
+}
+
+func (r *jsonReader) read(_ context.Context, record *schemas.Record, sink Sink) error {
+	return r.sequence.read(record, 0, sink, r)
+}
+
+func (r *jsonReader) readObject(q *sequence, data []byte, start int) (end int, err error) {
+	r.scanner.Reset(data, start)
+	r.fields = appendMembers(r.fields[:0], &r.scanner)
+	if err = r.scanner.Err(); err != nil {
+		return q.rejectObject(data, start, err)
+	}
+	if r.locator.unaided() && isGeoJSON(r.fields) {
+		return r.geoJSON.readObject(q, data, start)
+	}
+	end = r.scanner.Offset()
+	shape, err := r.locator.shapeOf(r.fields)
+	if err != nil {
+		return end, q.reject(start, end, err)
+	}
+	return end, q.sink.Shape(shape)
+}
+
+func isGeoJSON(fields []field) bool {
+	switch kind := member(fields, "type").value.Data(); string(kind) {
+	case "Feature":
+		return member(fields, "geometry").name != nil && member(fields, "properties").name != nil
+	case "FeatureCollection":
+		return member(fields, "features").name != nil
+	default:
+		return isGeoJSONGeometry(fields)
+	}
+}
+
+func isGeoJSONGeometry(fields []field) bool {
+	return geometry.IsGeoJSONType(member(fields, "type").value.Data()) &&
+		(member(fields, "coordinates").name != nil || member(fields, "geometries").name != nil)
+}
+
+// jsonSchemaReader reads JSON in Confluent's framing. JSON describes itself, so
+// the registry is not asked.
+type jsonSchemaReader struct{ jsonReader }
+
+func newJSONSchemaReader(format schemas.Format, _ Options) (reader, error) {
+	locator, err := newLocator(format)
+	return &jsonSchemaReader{jsonReader{locator: locator}}, err
+}
+
+func (r *jsonSchemaReader) read(_ context.Context, record *schemas.Record, sink Sink) error {
+	framed, err := unframe(record.Header(valueSchemaHeader), record.Value)
+	if err != nil {
+		return rejectRecord(record, sink, err)
+	}
+	return r.sequence.read(record, len(record.Value)-len(framed.body), sink, &r.jsonReader)
+}
+
+// readFramedJSON is the codec of every JSON Schema.
+func readFramedJSON(f frame) (field, error) {
+	var s jsonscan.Scanner
+	s.Reset(f.body, 0)
+	value := scanValue(&s)
+	s.End()
+	return field{value: value}, s.Err()
+}

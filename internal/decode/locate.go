@@ -1,0 +1,258 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// maxSearchDepth is how far into nested objects the usual names are looked for.
+const maxSearchDepth = 4
+
+var errNoGeometry = errors.New(
+	"no field has a usual name such as geometry, or lon and lat: name the fields with --geometry, or --x and --y")
+
+// locator makes a shape of a message's fields, by finding the geometry among them.
+type locator struct {
+	format  schemas.Format
+	builder shapeBuilder
+	// nested holds the children of the objects that have been looked into.
+	nested []field
+	srids  srids
+	crs    crsMember
+	raw    []byte
+}
+
+func newLocator(format schemas.Format) (locator, error) {
+	switch point := format.X + format.Y + format.Z; {
+	case point != "" && format.Geometry != "":
+		return locator{}, errors.New("give --geometry, or --x and --y, but not both")
+	case point != "" && (format.X == "" || format.Y == ""):
+		return locator{}, errors.New("give both --x and --y")
+	}
+	return locator{format: format}, nil
+}
+
+func (l *locator) unaided() bool { return l.format.Geometry == "" && l.format.X == "" }
+
+// found is a geometry, null if wkb is empty, and where it was.
+type found struct {
+	wkb []byte
+	crs schemas.CRS
+	// spent are the fields that hold nothing but the geometry.
+	spent [3]*field
+	// path names the objects around a nested geometry.
+	path [maxSearchDepth + 1][]byte
+}
+
+// shapeOf returns the shape of a message, which must mention a geometry, if only a null one.
+func (l *locator) shapeOf(fields []field) (*schemas.Shape, error) {
+	g, err := l.locate(fields)
+	if err != nil {
+		return nil, err
+	}
+	return l.build(fields, &g), nil
+}
+
+// build makes attributes of the fields that the geometry has not spent.
+func (l *locator) build(fields []field, g *found) *schemas.Shape {
+	l.builder.reset()
+	l.builder.setGeometry(g.wkb)
+	l.builder.shape.CRS = g.crs
+	for i := range fields {
+		if !slices.Contains(g.spent[:], &fields[i]) {
+			l.builder.addField(&fields[i])
+		}
+	}
+	return &l.builder.shape
+}
+
+var errNoField = errors.New("the message has no field")
+
+func (l *locator) locate(fields []field) (found, error) {
+	dst := l.builder.wkb[:0]
+	l.nested = l.nested[:0]
+	if l.unaided() {
+		return l.search(dst, fields, 0)
+	}
+	var named [4]*field
+	for i, path := range [...]string{l.format.Geometry, l.format.X, l.format.Y, l.format.Z} {
+		if path == "" {
+			continue
+		}
+		// A message may leave out a height that it does not know.
+		if named[i] = l.follow(fields, path); named[i] == nil && path != l.format.Z {
+			return found{}, fmt.Errorf("%w %s", errNoField, path)
+		}
+	}
+	if named[0] != nil {
+		return l.geometryOf(dst, named[0], 0)
+	}
+	return pointOf(dst, named[1], named[2], named[3])
+}
+
+func (l *locator) children(f *field) []field {
+	start := len(l.nested)
+	l.nested = f.appendChildren(l.nested)
+	return l.nested[start:]
+}
+
+// follow returns the field at a dotted path, the null that cuts the path short,
+// or nil. A name may hold dots itself, and a number picks an array's element.
+func (l *locator) follow(fields []field, path string) *field {
+	if f := fieldNamed(fields, path); f != nil {
+		return f
+	}
+	for dot := range len(path) {
+		if path[dot] != '.' {
+			continue
+		}
+		if f := fieldNamed(fields, path[:dot]); f != nil && f.isNull() {
+			return f
+		} else if f != nil {
+			return l.follow(l.children(f), path[dot+1:])
+		}
+	}
+	return nil
+}
+
+func fieldNamed(fields []field, name string) (alike *field) {
+	if len(fields) > 0 && fields[0].name == nil {
+		if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(fields) {
+			return &fields[i]
+		}
+		return nil
+	}
+	for i := range fields {
+		if string(fields[i].name) == name {
+			return &fields[i]
+		}
+		if alike == nil && len(fields[i].name) == len(name) && bytes.EqualFold(fields[i].name, []byte(name)) {
+			alike = &fields[i]
+		}
+	}
+	return alike
+}
+
+// role is what a usual name says that a field holds.
+type role int
+
+const (
+	roleGeometry role = iota
+	roleX
+	roleY
+	roleZ
+	rolePlace
+	roleSRID
+	roles
+)
+
+// usualName is a name's role, and its rank among the names for that.
+type usualName struct {
+	role role
+	rank int
+}
+
+var usualNames = func() map[string]usualName {
+	// Places are searched like any object, but being null they mean a null geometry.
+	placeNames := []string{"location", "position", "loc", "pos", "point", "coordinates", "coords", "coord", "latlng", "geo", "gps"}
+	table := map[string]usualName{}
+	for r, names := range [roles][]string{geometryNames, xNames, yNames, zNames, placeNames, {"srid"}} {
+		for rank, name := range names {
+			table[name] = usualName{role(r), rank}
+		}
+	}
+	return table
+}()
+
+// cast returns the likeliest field for each role.
+func cast(fields []field) (best [roles]*field) {
+	var ranks [roles]int
+	var lower [24]byte
+	for i := range fields {
+		name := lower[:copy(lower[:], fields[i].name)]
+		for j, c := range name {
+			if 'A' <= c && c <= 'Z' {
+				name[j] = c | 0x20
+			}
+		}
+		if u, ok := usualNames[string(name)]; ok && (best[u.role] == nil || u.rank < ranks[u.role]) {
+			best[u.role], ranks[u.role] = &fields[i], u.rank
+		}
+	}
+	return best
+}
+
+// search looks for the usual names: a geometry, then a pair of coordinates, then
+// either inside an object.
+func (l *locator) search(dst []byte, fields []field, depth int) (g found, err error) {
+	best := cast(fields)
+	named, x, y, z := best[roleGeometry], best[roleX], best[roleY], best[roleZ]
+	paired := x != nil && y != nil && (len(x.name) == 1) == (len(y.name) == 1)
+	if paired && len(x.name) > 1 {
+		z = nil // beside a longitude, z is something else
+	}
+	if named != nil {
+		g, err = l.geometryOf(dst, named, depth)
+	}
+	switch {
+	case paired && (named == nil || givesWay(named, g.wkb)):
+		g, err = pointOf(dst, x, y, z)
+	case named == nil:
+		g, err = l.searchInside(dst, fields, depth)
+		if place := best[rolePlace]; place != nil && place.isNull() && errors.Is(err, errNoGeometry) {
+			err = nil
+		}
+		return g, err
+	}
+	if srid := best[roleSRID]; err == nil && srid != nil && srid.value.Kind() == schemas.Int {
+		g.crs, err = agreedCRS(g.crs, l.srids.crs(int(srid.value.Int())))
+	}
+	return g, err
+}
+
+// givesWay reports whether a field with a geometry's name yields to coordinates
+// beside it: "shape" is an everyday word, and Debezium's point may have no WKB.
+func givesWay(named *field, wkb []byte) bool {
+	return len(wkb) == 0 && (bytes.EqualFold(named.name, []byte("shape")) || named.isNull() && string(named.name) == "wkb")
+}
+
+// searchInside returns the one geometry that the objects among fields hold.
+func (l *locator) searchInside(dst []byte, fields []field, depth int) (found, error) {
+	first, firstErr := found{}, errNoGeometry
+	for i := range fields {
+		if depth >= maxSearchDepth || !fields[i].isObject() {
+			continue
+		}
+		g, err := l.objectGeometry(first.after(dst), &fields[i], depth, false)
+		g.path[depth] = fields[i].name
+		switch {
+		case errors.Is(err, errNoGeometry):
+		case err != nil:
+			return found{}, err
+		case len(first.wkb) == 0:
+			first, firstErr = g, nil
+		case len(g.wkb) > 0 && !bytes.Equal(g.wkb, first.wkb):
+			return found{}, fmt.Errorf("both %s and %s hold a geometry: choose one with --geometry",
+				first.place(depth), g.place(depth))
+		}
+	}
+	return first, firstErr
+}
+
+// after returns an empty buffer that does not overlap g, which was appended to dst.
+func (g *found) after(dst []byte) []byte {
+	if len(g.wkb) == 0 {
+		return dst
+	}
+	return g.wkb[len(g.wkb):]
+}
+
+func (g *found) place(depth int) string {
+	return strings.TrimRight(string(bytes.Join(g.path[depth:], []byte("."))), ".")
+}

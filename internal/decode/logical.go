@@ -1,0 +1,139 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/shapeloom/shapeloom/internal/jsonscan"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// counted is a logical type that counts units of time in an integer.
+type counted struct {
+	unit time.Duration
+	// layout writes a time that has no zone as text. It is empty for a day or an instant.
+	layout string
+}
+
+const (
+	day         = 24 * time.Hour
+	localLayout = "2006-01-02T15:04:05.999999999"
+	clockLayout = "15:04:05.999999999"
+)
+
+// countedTypes are named as in Avro, Kafka Connect and Debezium. Debezium counts
+// a timestamp without a zone as if it were in UTC, which does not make it so.
+var countedTypes = map[string]counted{
+	"date":                   {day, ""},
+	"timestamp-millis":       {time.Millisecond, ""},
+	"timestamp-micros":       {time.Microsecond, ""},
+	"timestamp-nanos":        {time.Nanosecond, ""},
+	"local-timestamp-millis": {time.Millisecond, localLayout},
+	"local-timestamp-micros": {time.Microsecond, localLayout},
+	"local-timestamp-nanos":  {time.Nanosecond, localLayout},
+	"time-millis":            {time.Millisecond, clockLayout},
+	"time-micros":            {time.Microsecond, clockLayout},
+
+	"org.apache.kafka.connect.data.Date":      {day, ""},
+	"org.apache.kafka.connect.data.Time":      {time.Millisecond, clockLayout},
+	"org.apache.kafka.connect.data.Timestamp": {time.Millisecond, localLayout},
+
+	"io.debezium.time.Date":           {day, ""},
+	"io.debezium.time.Time":           {time.Millisecond, clockLayout},
+	"io.debezium.time.MicroTime":      {time.Microsecond, clockLayout},
+	"io.debezium.time.NanoTime":       {time.Nanosecond, clockLayout},
+	"io.debezium.time.Timestamp":      {time.Millisecond, localLayout},
+	"io.debezium.time.MicroTimestamp": {time.Microsecond, localLayout},
+	"io.debezium.time.NanoTimestamp":  {time.Nanosecond, localLayout},
+}
+
+// The seconds from 1970 to the years 1 and 10000, between which other readers take a time.
+const firstSecond, endSecond = -62135596800, 253402300800
+
+// value converts a count. One out of range, such as PostgreSQL's infinity, stays a number.
+func (c counted) value(n int64) schemas.Value {
+	if c.unit == day {
+		if n < firstSecond/86400 || n >= endSecond/86400 {
+			return schemas.IntValue(n)
+		}
+		return schemas.DateValue(int32(n))
+	}
+	perSecond := int64(time.Second / c.unit)
+	if n/perSecond <= firstSecond-1 || n/perSecond >= endSecond || c.layout == clockLayout && (n < 0 || n >= int64(day/c.unit)) {
+		return schemas.IntValue(n)
+	}
+	t := time.Unix(n/perSecond, n%perSecond*int64(c.unit)).UTC()
+	if c.layout == "" {
+		return schemas.TimeValue(t)
+	}
+	return schemas.TextValue(t.AppendFormat(nil, c.layout))
+}
+
+// logicalField gives f the meaning that a logical type's name gives it. Under a
+// name that is unknown, or is not for f's kind, it stays as it is.
+func logicalField(name string, scale int64, f field) (field, error) {
+	var err error
+	switch kind := f.value.Kind(); {
+	case name == "":
+	case kind == schemas.Int && countedTypes[name].unit != 0:
+		f.value = countedTypes[name].value(f.value.Int())
+	case kind == schemas.Bytes && (name == "decimal" || name == "org.apache.kafka.connect.data.Decimal"):
+		f.value, err = decimalValue(f.value.Data(), scale)
+	case kind == schemas.Bytes && name == "uuid" && len(f.value.Data()) == 16:
+		b := f.value.Data()
+		f.value = schemas.TextValue(fmt.Appendf(nil, "%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:]))
+	case kind == schemas.Text && name == "io.debezium.data.Json":
+		if parsed, invalid := readFramedJSON(frame{body: f.value.Data()}); invalid == nil && parsed.value.Kind() != schemas.Null {
+			f.value = schemas.JSONValue([]byte(strings.TrimSpace(string(f.value.Data()))))
+		}
+	case name == "io.debezium.data.VariableScaleDecimal", name == "confluent.type.Decimal":
+		if unscaled := member(f.members, "value").value; unscaled.Kind() == schemas.Bytes {
+			f.value, err = decimalValue(unscaled.Data(), member(f.members, "scale").value.Int())
+			f.members = nil
+		}
+	}
+	return f, err
+}
+
+// decimalValue reads a big-endian two's complement integer, to be divided by ten
+// to the power of scale. A number that a float would change keeps its digits, as JSON.
+func decimalValue(unscaled []byte, scale int64) (schemas.Value, error) {
+	const maxBytes, maxPlainScale, floatDigits = 1 << 16, 40, 15 // PostgreSQL's widest numeric takes 61 KB
+	if len(unscaled) > maxBytes {
+		return schemas.Value{}, errors.New("a decimal is longer than 64 KiB")
+	}
+	n, sign := new(big.Int).SetBytes(unscaled), ""
+	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
+		n, sign = n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))), n), "-"
+	}
+	digits := n.String()
+	text := digits
+	switch {
+	case scale < 0 || scale > maxPlainScale:
+		text += "e" + strconv.FormatInt(-scale, 10)
+	case scale > 0:
+		text = strings.Repeat("0", max(0, int(scale)+1-len(digits))) + digits
+		text = text[:len(text)-int(scale)] + "." + text[len(text)-int(scale):]
+	}
+	value := schemas.InferNumber([]byte(sign + text))
+	if digits = strings.TrimRight(digits, "0"); value.Kind() == schemas.Float && len(digits) > floatDigits {
+		shortest, _, _ := strings.Cut(strconv.FormatFloat(value.Float(), 'e', -1, 64), "e")
+		if strings.Replace(shortest, ".", "", 1) != sign+digits {
+			return schemas.JSONValue([]byte(sign + text)), nil
+		}
+	}
+	return value, nil
+}
+
+// textField types a string from a binary message, which nothing has checked yet.
+func textField(text string) (field, error) {
+	if !utf8.ValidString(text) {
+		return field{}, jsonscan.ErrNotUTF8
+	}
+	return field{value: schemas.InferString([]byte(text))}, nil
+}

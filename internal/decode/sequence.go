@@ -1,0 +1,139 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+const recordSeparator = 0x1e // RFC 8142 puts it before each text
+
+var (
+	byteOrderMark = []byte("\uFEFF")
+	errEmpty      = errors.New("the record is empty")
+)
+
+// sequence walks the JSON objects of one record, which may stand side by side, a
+// line each or in an array. It finds where a bad one ends, so that it costs no other.
+type sequence struct {
+	record *schemas.Record
+	sink   Sink
+	places places
+	// unbalanced is set once a bracket has been seen never to close. From then on
+	// lines are trusted over brackets, or each bad line would scan all the rest.
+	unbalanced bool
+}
+
+// objectReader hands the sink whatever the object at data[start:] holds, and returns its end.
+type objectReader interface {
+	readObject(q *sequence, data []byte, start int) (end int, err error)
+}
+
+// read walks the record's value from an offset.
+func (q *sequence) read(record *schemas.Record, start int, sink Sink, r objectReader) error {
+	*q = sequence{record: record, sink: sink}
+	if start = skipSeparators(record.Value, start); start == len(record.Value) && !fromFile(record) {
+		return q.reject(0, start, errEmpty)
+	}
+	return q.each(record.Value, start, r, false)
+}
+
+func (q *sequence) each(data []byte, at int, r objectReader, inArray bool) (err error) {
+	for at = skipSeparators(data, at); at < len(data) && err == nil; at = skipSeparators(data, at) {
+		if data[at] == '{' {
+			at, err = r.readObject(q, data, at)
+			continue
+		}
+		start, closed := at, false
+		if at, closed = q.extent(data, start); closed && data[start] == '[' && !inArray {
+			err = q.each(data[:at-1], start+1, r, true)
+		} else {
+			err = q.reject(start, at, errors.New("this is not a JSON object: if it is in another format, name that with --format"))
+		}
+	}
+	return err
+}
+
+func (q *sequence) reject(start, end int, why error) error {
+	return q.places.reject(q.record, start, end, q.sink, why)
+}
+
+// rejectObject rejects the object at data[start:] and returns its end.
+func (q *sequence) rejectObject(data []byte, start int, why error) (end int, err error) {
+	end, _ = q.extent(data, start)
+	return end, q.reject(start, end, why)
+}
+
+func skipSeparators(data []byte, at int) int {
+	for at < len(data) {
+		switch c := data[at]; {
+		case c == ' ', c == '\n', c == '\r', c == '\t', c == ',', c == recordSeparator:
+			at++
+		case c == byteOrderMark[0] && bytes.HasPrefix(data[at:], byteOrderMark):
+			at += len(byteOrderMark)
+		default:
+			return at
+		}
+	}
+	return at
+}
+
+// extent returns the end of a value that may not be valid JSON: its closing
+// bracket or, failing that, the last thing before a line that starts an object.
+func (q *sequence) extent(data []byte, start int) (end int, closed bool) {
+	if data[start] != '{' && data[start] != '[' {
+		return q.strayEnd(data, start), false
+	}
+	depth, inString, previous, nextLine := 0, false, byte(0), len(data)
+	for at := start; at < len(data); at++ {
+		switch c := data[at]; {
+		case c == recordSeparator || c == '\n' && startsObject(data[at+1:]):
+			nextLine = min(nextLine, at)
+			// Inside a value, an object follows only a comma, a bracket or a colon.
+			if q.unbalanced || inString || c != '\n' || previous != ',' && previous != '[' && previous != ':' {
+				return trimEnd(data, start, nextLine), false
+			}
+		case c <= ' ':
+		case c == '"':
+			inString, previous = !inString, c
+		case inString && c == '\\' && at+1 < len(data) && data[at+1] >= ' ':
+			at++
+		case inString:
+		case c == '{' || c == '[':
+			depth, previous = depth+1, c
+		case (c == '}' || c == ']') && depth == 1:
+			return at + 1, c == data[start]+(']'-'[')
+		case c == '}' || c == ']':
+			depth, previous = depth-1, c
+		default:
+			previous = c
+		}
+	}
+	q.unbalanced = true
+	return trimEnd(data, start, nextLine), false
+}
+
+// strayEnd returns the end of something that is no object or array. In a file
+// that is the end of its line; a message in another format is kept whole.
+func (q *sequence) strayEnd(data []byte, start int) int {
+	byLine := fromFile(q.record)
+	for at := start + 1; at < len(data); at++ {
+		if data[at] == '\n' && (byLine || startsObject(data[at+1:])) {
+			return trimEnd(data, start, at)
+		}
+		// After null or a number in an array.
+		if data[at] == ',' && startsObject(bytes.TrimLeft(data[at+1:], " ")) {
+			return at
+		}
+	}
+	return len(data)
+}
+
+func startsObject(line []byte) bool {
+	return len(line) > 0 && line[0] == '{' || len(line) > 1 && line[0] == recordSeparator && line[1] == '{'
+}
+
+func trimEnd(data []byte, start, end int) int {
+	return start + len(bytes.TrimRight(data[start:end], "\r\n"))
+}
