@@ -1,0 +1,188 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/split"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// The formats that only files have.
+const (
+	parquetFormat = "parquet"
+	gdalFormat    = "gdal"
+)
+
+// formatByExtension lists the files that are taken from a folder. Where it names
+// no format, the contents tell.
+var formatByExtension = map[string]string{
+	".csv": "csv", ".tsv": "csv", ".psv": "csv", ".wkt": "wkt", ".wkb": "wkb",
+	".geojson": "geojson", ".geojsonl": "geojson", ".geojsons": "geojson", ".geojsonseq": "geojson",
+	".json": "", ".jsonl": "", ".ndjson": "",
+	".parquet": parquetFormat, ".geoparquet": parquetFormat, ".parq": parquetFormat,
+	".shp": gdalFormat, ".shz": gdalFormat, ".zip": gdalFormat, ".gpkg": gdalFormat, ".fgb": gdalFormat,
+}
+
+// companions are the extensions of files that accompany data and hold no shapes.
+var companions = []string{".dbf", ".shx", ".prj", ".cpg", ".qix", ".qmd", ".sbn", ".sbx", ".xml", ".csvt", ".crc", ".md"}
+
+// lineFormats have one shape on each line.
+var lineFormats = []string{"wkt", "ogc", "point", "rect", "polygon", "osm", "osmpoint"}
+
+// Formats returns the names that Input.Format may have.
+func Formats() []string {
+	return append([]string{"csv", "tsv", "geojson", "json", parquetFormat, gdalFormat, "wkb"}, lineFormats...)
+}
+
+// Validate reports a setting that no file could satisfy.
+func (in Input) Validate() error {
+	f := in.Format
+	switch {
+	case f.Name != "" && !slices.Contains(Formats(), f.Name):
+		return fmt.Errorf("files have no format %q: choose one of %s", f.Name, strings.Join(Formats(), ", "))
+	case f.Geometry != "" && f.X+f.Y+f.Z != "":
+		return errors.New("give either --geometry, or --x and --y")
+	case in.Skip < 0:
+		return errors.New("--skip cannot be negative")
+	}
+	if _, err := htmlindex.Get(in.Encoding); err != nil && in.Encoding != "" {
+		return fmt.Errorf("unknown encoding %q: give a name such as windows-1252, shift_jis or utf-16le", in.Encoding)
+	}
+	if _, err := split.NewCSV(f.Delimiter); err != nil && f.Delimiter != "" {
+		return err
+	}
+	_, err := decode.New(schemas.Format{Name: "csv", Decimal: f.Decimal}, decode.Options{})
+	return err
+}
+
+// source is one file, or one shapeloom index.
+type source struct {
+	path string
+	// size is -1 if it is unknown.
+	size int64
+	// format is the user's, with the name that the extension implies.
+	format schemas.Format
+	index  bool
+}
+
+// name is the source's name in messages and in the places of rejects.
+func (s source) name() string {
+	if s.path == "-" {
+		return "stdin"
+	}
+	return strings.ToValidUTF8(s.path, "\uFFFD")
+}
+
+// Files sends the shapes of files, of the files in folders, and of standard input
+// for "-". It sends nothing if a path is missing. A row that cannot be read is sent
+// like any other, and becomes a reject in the index.
+func (p *Producer) Files(ctx context.Context, paths ...string) error {
+	var sources []source
+	for _, path := range paths {
+		found, err := list(path, p.options.Input.Format)
+		if err != nil {
+			return err
+		}
+		sources = append(sources, found...)
+	}
+	meter := newMeter(sources, p.options.Progress)
+	for _, s := range sources {
+		f := &file{source: s, input: p.options.Input, stdin: p.options.Stdin, out: p.out, meter: meter}
+		meter.begin(s)
+		if err := f.send(ctx); err != nil {
+			if sendErr := p.out.err(); sendErr != nil && errors.Is(err, sendErr) {
+				return sendErr // it names its own place, which may be in an earlier file
+			}
+			return fmt.Errorf("%s: %w", s.name(), err)
+		}
+		meter.end()
+	}
+	return nil
+}
+
+func list(path string, format schemas.Format) ([]source, error) {
+	if path == "-" {
+		return []source{{path: path, size: -1, format: format}}, nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.IsDir():
+		return []source{fileSource(path, info, format)}, nil
+	}
+	sources, err := listFolder(path, format)
+	if err == nil && len(sources) == 0 {
+		err = fmt.Errorf("%s holds no file with a known extension: name the files, or give --format", path)
+	}
+	return sources, err
+}
+
+func fileSource(path string, info fs.FileInfo, format schemas.Format) source {
+	s := source{path: path, size: -1, format: format}
+	if info.Mode().IsRegular() {
+		s.size = info.Size()
+	}
+	if format.Name == "" {
+		s.format.Name = formatByExtension[extension(path)]
+	}
+	return s
+}
+
+// listFolder leaves out names that start with a dot or an underscore, as Hadoop does.
+func listFolder(folder string, format schemas.Format) (sources []source, err error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if entry.Name() == "_delta_log" { // which sorts before _master.grid
+			return []source{{path: folder, size: -1, format: format, index: true}}, nil
+		}
+		if strings.HasPrefix(entry.Name(), "_master.") {
+			return listPartitions(folder, entry.Name(), format)
+		}
+	}
+	for _, entry := range entries {
+		var found []source
+		switch name, path := entry.Name(), filepath.Join(folder, entry.Name()); {
+		case name[0] == '.', name[0] == '_', slices.Contains(companions, extension(name)):
+		case entry.IsDir():
+			found, err = listFolder(path, format)
+		case isData(name, format):
+			found, err = list(path, format)
+		default:
+			slog.Warn("left out a file with an unknown extension: name it, or give --format", "file", path)
+		}
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, found...)
+	}
+	return sources, nil
+}
+
+func isData(name string, format schemas.Format) bool {
+	_, known := formatByExtension[extension(name)]
+	return known || format.Name != "" || strings.HasPrefix(name, "part-")
+}
+
+// extension returns a name's extension in lower case, looking past any compression.
+func extension(name string) string {
+	name = strings.ToLower(name)
+	for _, c := range compressions {
+		name = strings.TrimSuffix(name, c.extension)
+	}
+	return filepath.Ext(name)
+}

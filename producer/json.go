@@ -1,0 +1,166 @@
+package producer
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/shapeloom/shapeloom/internal/split"
+)
+
+// jsonSpace includes the record separator of GeoJSON text sequences.
+const jsonSpace = " \t\r\n\x1e"
+
+type container uint8
+
+const (
+	topLevel container = iota
+	array
+	collection
+)
+
+// objects sends the objects of a JSON file: those at the top level, those in an
+// array, and the features of a collection. What is none of these is sent as a
+// record of its own, to be rejected.
+type objects struct {
+	*text
+	onDisk bool
+	scan   split.JSON
+	in     container
+	// rest[:run] holds whole objects that wait for more. What lies from there to at
+	// only separates them from the next.
+	run, at int
+	// damaged says that the last piece was no whole object.
+	damaged bool
+}
+
+func (t *text) sendJSON(ctx context.Context, onDisk bool) error {
+	o := &objects{text: t, onDisk: onDisk}
+	for {
+		if err := o.skipSeparators(); err != nil {
+			return err
+		}
+		if o.at == len(o.rest) {
+			break
+		}
+		crossed, err := o.crossBracket(ctx)
+		if err != nil {
+			return err
+		}
+		if crossed {
+			continue
+		}
+		if lines, err := o.take(ctx); err != nil {
+			return err
+		} else if lines {
+			return o.sendRows(ctx, split.Lines, isBlank)
+		}
+	}
+	if err := o.flush(ctx); err != nil {
+		return err
+	}
+	if o.in != topLevel && !o.damaged { // damage may have taken the bracket with it, and is stored
+		return fmt.Errorf("line %d: the file ends before its closing bracket, so it has been cut short", o.line)
+	}
+	return nil
+}
+
+// skipSeparators blanks the commas between objects, which makes a run of them a sequence.
+func (o *objects) skipSeparators() error {
+	return o.until(func() bool {
+		for ; o.at < len(o.rest); o.at++ {
+			if c := o.rest[o.at]; c == ',' {
+				o.rest[o.at] = ' '
+			} else if strings.IndexByte(jsonSpace, c) < 0 {
+				break
+			}
+		}
+		if o.run == 0 {
+			o.advance(o.at)
+			o.at = 0
+		}
+		return o.at < len(o.rest)
+	})
+}
+
+// crossBracket enters or leaves an array or a collection, if one starts or ends here.
+func (o *objects) crossBracket(ctx context.Context) (crossed bool, err error) {
+	var read func([]byte, bool) (bracket, bool)
+	next := topLevel
+	switch c := o.rest[o.at]; {
+	case o.in == topLevel && c == '[':
+		read, next = openArray, array
+	case o.in == topLevel && c == '{' && o.format.Name != "json":
+		read, next = openCollection, collection
+	case o.in == array && c == ']':
+		read = closeArray
+	case o.in == collection && c == ']':
+		read = closeCollection
+	default:
+		return false, nil
+	}
+	var b bracket
+	err = o.until(func() (known bool) {
+		b, known = read(o.rest[o.at:], o.atEOF)
+		return known
+	})
+	if err != nil || b.length == 0 {
+		return false, err
+	}
+	if err := o.flush(ctx); err != nil {
+		return false, err
+	}
+	if next == collection || o.in == collection {
+		err = o.settleCRS(b, next == collection)
+	}
+	o.advance(b.length)
+	o.in, o.damaged = next, false
+	return true, err
+}
+
+// take handles the next object, and reports whether the file has one on each line.
+// Such a file is cut at line ends, which is faster.
+func (o *objects) take(ctx context.Context) (lines bool, err error) {
+	var n int
+	var whole bool
+	err = o.until(func() bool {
+		n, whole = o.scan.Object(o.rest[o.at:], o.atEOF)
+		return n > 0
+	})
+	if err != nil {
+		return false, err
+	}
+	object, after := o.rest[o.at:o.at+n], bytes.TrimLeft(o.rest[o.at+n:], " \r")
+	if o.format.Name == "" {
+		o.format.Name = jsonFormat(object, o.rest, o.format)
+	}
+	if whole && o.in == topLevel && bytes.HasPrefix(after, []byte{'\n'}) && bytes.IndexByte(object, '\n') < 0 {
+		return true, o.flush(ctx)
+	}
+	if o.damaged = !whole; o.damaged || n > o.out.pack/2 {
+		if err := o.flush(ctx); err != nil {
+			return false, err
+		}
+	}
+	o.at += n
+	if o.run = o.at; o.damaged || o.run >= o.out.pack {
+		err = o.flush(ctx)
+	}
+	return false, err
+}
+
+// flush sends the run, and moves the window's start to the next object.
+func (o *objects) flush(ctx context.Context) (err error) {
+	if o.run > 0 {
+		if o.label.format == nil {
+			err = o.setLabel()
+		}
+		if err == nil {
+			err = o.out.send(ctx, o.label, o.line, bytes.TrimRight(o.rest[:o.run], jsonSpace+","))
+		}
+	}
+	o.advance(o.at)
+	o.run, o.at = 0, 0
+	return err
+}

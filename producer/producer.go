@@ -1,0 +1,99 @@
+// Package producer publishes files and Go values to a source topic.
+//
+// It only frames. Text is cut at the ends of rows and sent as it is, with headers
+// that say what it is and where it came from; the partitioners parse it, so parsing
+// scales out and every reject is stored in one place. It knows nothing of cells,
+// plans or the index that the topic feeds.
+package producer
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// Options configure a Producer. Brokers and Topic are required.
+type Options struct {
+	Brokers []string
+	// Kafka holds further client options, such as TLS and SASL.
+	Kafka []kgo.Opt
+	// Topic must exist: a Producer never creates one.
+	Topic string
+	// Pack puts about 128 KiB of shapes in each record, uncompressed and on each
+	// partition in turn. The default is one shape a record.
+	Pack  bool
+	Input Input
+	// Stdin is what the path "-" reads. The default is os.Stdin.
+	Stdin io.Reader
+	// Progress is told how many bytes of input Files has read, and how many there
+	// are, or 0 if that is unknown. Calls never overlap.
+	Progress func(done, total int64)
+}
+
+// Input says how to read files. The zero Input detects what it can.
+type Input struct {
+	// Format overrides what is detected. Its Name is one of Formats, its Columns
+	// stand for a header that a CSV file lacks, and its CRS applies to files that
+	// declare none.
+	Format schemas.Format
+	// Encoding is that of text without a byte order mark. The default is UTF-8.
+	Encoding string
+	// Skip is the number of lines to leave out at the top of each text file.
+	Skip int
+	// Layer chooses among the layers of a GeoPackage or a zip file.
+	Layer string
+	// PlanarEdges takes edges that a file declares spherical as straight lines.
+	PlanarEdges bool
+}
+
+// Sent counts the records that the brokers acknowledged, and their keys' and values' bytes.
+type Sent struct{ Records, Bytes int64 }
+
+// Producer writes to one topic. It is not safe for concurrent use. A record that the
+// brokers refuse fails a later call, or Close.
+type Producer struct {
+	options Options
+	out     *sender
+	shapes  *packer
+}
+
+// New connects, and checks that the topic exists.
+func New(ctx context.Context, options Options) (*Producer, error) {
+	if err := options.Input.Validate(); err != nil {
+		return nil, err
+	}
+	out, err := newSender(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return &Producer{options: options, out: out}, nil
+}
+
+// Shape sends a shape, whose geometry may be any kind of WKB. It keeps no reference to s.
+func (p *Producer) Shape(ctx context.Context, s *schemas.Shape) error {
+	if p.shapes == nil {
+		p.shapes = &packer{out: p.out}
+	}
+	return p.shapes.addAny(ctx, s)
+}
+
+// Record sends a key and a value as they are, and keeps no reference to them.
+// A nil value is a tombstone.
+func (p *Producer) Record(ctx context.Context, key, value []byte) error {
+	return p.out.produce(ctx, &kgo.Record{Key: slices.Clone(key), Value: slices.Clone(value)}, p.out.done)
+}
+
+// Close waits until every record is acknowledged, and disconnects.
+func (p *Producer) Close(ctx context.Context) (Sent, error) {
+	var err error
+	if p.shapes != nil {
+		err = p.shapes.flush(ctx)
+	}
+	sent, closeErr := p.out.close(ctx)
+	return sent, cmp.Or(err, closeErr)
+}
