@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 )
 
 // local is a Store in a folder of a local or shared file system.
@@ -174,13 +175,16 @@ func (l *local) List(ctx context.Context, folder, after string) ([]Entry, error)
 		if name <= after {
 			continue
 		}
-		info, err := file.Info()
-		if errors.Is(err, fs.ErrNotExist) { // deleted since the folder was read
-			continue
-		} else if err != nil {
+		switch info, err := file.Info(); {
+		case err == nil:
+			entries = append(entries, Entry{Name: name, Size: info.Size(), Modified: info.ModTime()})
+		case errors.Is(err, fs.ErrNotExist):
+			// Deleted since the folder was read. Leaving it out, as well as the file
+			// that took its place, would show a folder that never was.
+			entries = append(entries, Entry{Name: name, Modified: time.Now()})
+		default:
 			return nil, err
 		}
-		entries = append(entries, Entry{Name: name, Size: info.Size(), Modified: info.ModTime()})
 	}
 	return entries, nil
 }

@@ -1,0 +1,101 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/go-json-experiment/json"
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/shapeloom/shapeloom/internal/store"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+const lastCheckpointName = logFolder + "/_last_checkpoint"
+
+// checkpointInterval grows with the index, so that the cost of checkpoints per commit does not.
+func (s *Snapshot) checkpointInterval() schemas.Version {
+	return schemas.Version(max(10, len(s.Segments)/200))
+}
+
+// checkpointRows counts the protocol, the metadata, four domains and the segments.
+func (s *Snapshot) checkpointRows() int { return 6 + len(s.Segments) }
+
+// writeCheckpoint makes a checkpoint of s durable. It holds no tombstones: they
+// serve only VACUUM, which no other engine may run here.
+func (s *Snapshot) writeCheckpoint(ctx context.Context, st store.Store) error {
+	l := actionList{actions: make([]action, 0, s.checkpointRows())}
+	l.putChanges(beforeFirst(), s)
+	for _, segment := range s.Segments {
+		l.putAdd(s, segment, false)
+	}
+	if l.err != nil {
+		return l.err
+	}
+	var file bytes.Buffer
+	if err := parquet.Write(&file, l.actions, parquet.Compression(&parquet.Snappy)); err != nil {
+		return err
+	}
+	if err := st.Create(ctx, checkpointName(s.Version), file.Bytes()); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// lastCheckpoint spares other engines a listing of the whole log.
+type lastCheckpoint struct {
+	Version schemas.Version `json:"version"`
+	Size    int             `json:"size"`
+}
+
+// raiseLastCheckpoint points _last_checkpoint at s's checkpoint, unless it names a later one.
+func (s *Snapshot) raiseLastCheckpoint(ctx context.Context, st store.Store) error {
+	data, err := st.Read(ctx, lastCheckpointName)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var last lastCheckpoint
+	if json.Unmarshal(data, &last) == nil && last.Version >= s.Version {
+		return nil
+	}
+	if data, err = json.Marshal(lastCheckpoint{s.Version, s.checkpointRows()}); err != nil {
+		return err
+	}
+	return st.Replace(ctx, lastCheckpointName, data)
+}
+
+func readCheckpoint(ctx context.Context, st store.Store, v schemas.Version) (*Snapshot, error) {
+	data, err := readLogFile(ctx, st, checkpointName(v))
+	if err != nil {
+		return nil, err
+	}
+	place := st.Location(checkpointName(v))
+	actions, err := decodeCheckpoint(data)
+	if err != nil {
+		return nil, corrupt(place, err)
+	}
+	if err := checkFormat(place, actions); err != nil {
+		return nil, err
+	}
+	f := newFold(beforeFirst())
+	if err := f.apply(actions); err != nil {
+		return nil, corrupt(place, err)
+	}
+	s, err := f.snapshot(v)
+	if err != nil {
+		return nil, corrupt(place, err)
+	}
+	return s, nil
+}
+
+func decodeCheckpoint(data []byte) (actions []action, err error) {
+	defer func() { // parquet-go panics on some damaged footers
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("unreadable Parquet: %v", cause)
+		}
+	}()
+	return parquet.Read[action](bytes.NewReader(data), int64(len(data)))
+}

@@ -1,0 +1,123 @@
+package table
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// structType is a Delta schema.
+type structType struct {
+	Type   string        `json:"type"`
+	Fields []structField `json:"fields"`
+}
+
+type structField struct {
+	Name     string         `json:"name"`
+	Type     jsontext.Value `json:"type"`
+	Nullable bool           `json:"nullable"`
+	Metadata struct{}       `json:"metadata"`
+}
+
+var deltaTypes = map[schemas.Kind]string{
+	schemas.Bool: "boolean", schemas.Int: "long", schemas.Float: "double", schemas.Time: "timestamp",
+	schemas.Date: "date", schemas.Text: "string", schemas.JSON: "string", schemas.Bytes: "binary",
+}
+
+func field(name, primitive string) structField {
+	return structField{Name: name, Type: jsontext.Value(strconv.Quote(primitive)), Nullable: true}
+}
+
+// schema returns the Delta schema of s's segments.
+func (l *actionList) schema(s *Snapshot) string {
+	if s.Settings.Pairs {
+		return l.nested(structType{"struct", []structField{field("key", "binary"), field("value", "binary")}})
+	}
+	box := l.nested(structType{"struct", []structField{
+		field("xmin", "float"), field("ymin", "float"), field("xmax", "float"), field("ymax", "float"),
+	}})
+	fields := []structField{
+		field(schemas.GeometryColumn, "binary"),
+		{Name: schemas.BoxColumn, Type: jsontext.Value(box), Nullable: true},
+	}
+	for _, c := range s.State.Columns {
+		if c.Type != schemas.Null {
+			fields = append(fields, field(c.Name, deltaTypes[c.Type]))
+		}
+	}
+	return l.nested(structType{"struct", append(fields,
+		field(schemas.ExtraColumn, "string"), field(schemas.KeyColumn, "binary"),
+		field(schemas.PartitionColumn, "integer"), field(schemas.OffsetColumn, "long"),
+		field(schemas.TimestampColumn, "timestamp"), field(schemas.RowColumn, "integer"),
+	)})
+}
+
+func (l *actionList) putMetadata(s *Snapshot) {
+	id := sha256.Sum256([]byte(s.Settings.ID)) // Delta wants a GUID
+	l.put(action{Metadata: &metadata{
+		ID:            fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16]),
+		Format:        fileFormat{Provider: "parquet"},
+		Schema:        l.schema(s),
+		Configuration: map[string]string{formatVersionKey: strconv.Itoa(schemas.FormatVersion)},
+	}})
+}
+
+// statistics are what other engines skip files by. We read the segment tag instead.
+type statistics struct {
+	NumRecords int64  `json:"numRecords"`
+	Min        bounds `json:"minValues"`
+	Max        bounds `json:"maxValues"`
+	// TightBounds is false: the extent bounds each edge of bbox, but the least
+	// xmax, say, is not known.
+	TightBounds bool `json:"tightBounds"`
+}
+
+type bounds struct {
+	Box       *schemas.Box `json:"bbox,omitzero"`
+	Timestamp string       `json:"_timestamp,omitzero"`
+}
+
+func statisticsOf(s schemas.Segment, pairs bool) statistics {
+	stats := statistics{NumRecords: s.Rows}
+	if pairs {
+		return stats
+	}
+	if !s.Extent.IsEmpty() {
+		stats.Min.Box = corner(s.Extent.MinX, s.Extent.MinY, -1)
+		stats.Max.Box = corner(s.Extent.MaxX, s.Extent.MaxY, +1)
+	}
+	stats.Min.Timestamp, stats.Max.Timestamp = timestamp(s.MinTime), timestamp(s.MaxTime)
+	return stats
+}
+
+// corner returns a point as a box of floats, rounded towards sign, or nil if a
+// float cannot bound it: JSON has no infinity.
+func corner(x, y float64, sign int) *schemas.Box {
+	round := func(v float64) float64 {
+		f := float32(v)
+		if (v-float64(f))*float64(sign) > 0 {
+			f = math.Nextafter32(f, float32(math.Inf(sign)))
+		}
+		return float64(f)
+	}
+	if max(math.Abs(x), math.Abs(y)) > math.MaxFloat32 {
+		return nil
+	}
+	x, y = round(x), round(y)
+	return &schemas.Box{MinX: x, MinY: y, MaxX: x, MaxY: y}
+}
+
+// timestamp returns "" for a year that other engines cannot parse.
+func timestamp(millis int64) string {
+	t := time.UnixMilli(millis).UTC()
+	if t.Year() < 1 || t.Year() > 9999 {
+		return ""
+	}
+	return t.Format("2006-01-02T15:04:05.000Z")
+}
