@@ -2,10 +2,9 @@ package schemas
 
 import (
 	"bytes"
+	"math"
 	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/number"
 )
@@ -31,19 +30,23 @@ func Infer(text []byte) Value {
 // InferNumber types a JSON number: Int or Float if that holds it, and else JSON,
 // which keeps every digit. Text that is no number gives null.
 func InferNumber(text []byte) Value {
-	digits := bytes.TrimPrefix(text, []byte("-"))
+	const maxIntDigits = 19
+	digits := text
+	negative := len(text) > 0 && text[0] == '-'
+	if negative {
+		digits = text[1:]
+	}
 	var whole uint64
 	n := 0
 	for ; n < len(digits) && digits[n]-'0' <= 9; n++ {
 		whole = whole*10 + uint64(digits[n]-'0')
 	}
-	negative := len(digits) < len(text)
 	switch {
-	case n == 0, n > 1 && digits[0] == '0', text[len(text)-1] == '.':
+	case n == 0, n > 1 && digits[0] == '0':
 		return Value{}
-	case n < len(digits), negative && whole == 0:
+	case n < len(digits), negative && digits[0] == '0':
 		return inferFloat(text)
-	case n > 19, !negative && whole > 1<<63-1, whole > 1<<63:
+	case n > maxIntDigits, !negative && whole > 1<<63-1, whole > 1<<63:
 		return JSONValue(text)
 	case negative:
 		return IntValue(-int64(whole))
@@ -53,27 +56,31 @@ func InferNumber(text []byte) Value {
 }
 
 func inferFloat(text []byte) Value {
-	const float64Digits, maxFloatDigits = 17, 308
-	f, ok := number.Parse(text)
-	if !ok && !bytes.ContainsAny(text, "eE") && len(text) <= maxFloatDigits {
+	const (
+		float64Digits  = 17
+		smallestNormal = 0x1p-1022 // below it a float64 has fewer digits
+	)
+	f, n := number.JSONPrefix(text)
+	if n != len(text) {
+		if number.JSONLength(text) == len(text) {
+			return JSONValue(text)
+		}
 		return Value{}
 	}
-	if ok && len(text) <= float64Digits && f != 0 {
+	normal := math.Abs(f) >= smallestNormal
+	if normal && len(text) <= float64Digits+1 {
 		return FloatValue(f)
 	}
-	var scratch [32]byte
+	var scratch, printed [64]byte
 	digits := appendSignificant(scratch[:0], text)
-	if ok && (f != 0 || len(digits) == 0) {
-		// More digits than a float64 needs are fine if they only print it at length.
-		if len(digits) <= float64Digits ||
-			bytes.Equal(digits, appendSignificant(nil, strconv.AppendFloat(nil, f, 'e', len(digits)-1, 64))) {
-			return FloatValue(f)
-		}
+	if len(digits) == 0 || normal && len(digits) <= float64Digits {
+		return FloatValue(f)
 	}
-	if jsontext.Value(text).IsValid() {
-		return JSONValue(text)
+	// More digits than a float64 needs are fine if they only print it at length.
+	if bytes.Equal(digits, appendSignificant(printed[:0], strconv.AppendFloat(printed[:0], f, 'e', len(digits)-1, 64))) {
+		return FloatValue(f)
 	}
-	return Value{}
+	return JSONValue(text)
 }
 
 // appendSignificant appends a number's digits without the zeros around them.
@@ -121,7 +128,12 @@ func timeLayout(text []byte) string {
 	case ' ':
 		layouts = [...]string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07"}
 	}
-	switch len(bytes.TrimLeft(text[len(time.DateTime):], ".0123456789")) {
+	zone := bytes.TrimLeft(text[len(time.DateTime):], ".0123456789")
+	// A timestamp holds microseconds, so anything finer stays text.
+	if fraction := text[len(time.DateTime) : len(text)-len(zone)]; len(bytes.TrimRight(fraction, "0")) > len(".999999") {
+		return ""
+	}
+	switch len(zone) {
 	case len("Z"), len("+07:00"):
 		return layouts[0]
 	case len("+0700"):

@@ -14,11 +14,51 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
+// avroRecords has the fields of each record type in a schema, by its full name.
+type avroRecords map[avroName][]avro.SchemaField
+
+type avroName struct{ namespace, name string }
+
+func nameOf(node *avro.SchemaNode) avroName {
+	if dot := strings.LastIndexByte(node.Name, '.'); dot >= 0 {
+		return avroName{node.Name[:dot], node.Name[dot+1:]}
+	}
+	return avroName{node.Namespace, node.Name}
+}
+
+func (records avroRecords) collect(node *avro.SchemaNode) {
+	if node == nil {
+		return
+	}
+	if len(node.Fields) > 0 {
+		records[nameOf(node)] = node.Fields
+	}
+	for i := range node.Fields {
+		records.collect(&node.Fields[i].Type)
+	}
+	for i := range node.Branches {
+		records.collect(&node.Branches[i])
+	}
+	records.collect(node.Items)
+	records.collect(node.Values)
+}
+
+// options have the library pass each value through records.field, children
+// first and without its own conversion of logical types.
+func (records avroRecords) options() []avro.SchemaOpt {
+	options := []avro.SchemaOpt{avro.WithLaxNames(nil)}
+	for kind := range strings.FieldsSeq("boolean int long float double bytes string enum fixed array map record") {
+		options = append(options, avro.CustomType{
+			AvroType: kind,
+			Decode:   func(v any, node *avro.SchemaNode) (any, error) { return records.field(v, node) },
+		})
+	}
+	return options
+}
+
 func compileAvro(text string, imports []source) (codec, error) {
-	// The library calls avroField on each value, children first, with its part of the schema.
-	options := []avro.SchemaOpt{avro.WithLaxNames(nil), avro.CustomType{
-		Decode: func(v any, node *avro.SchemaNode) (any, error) { return avroField(v, node) },
-	}}
+	records := avroRecords{}
+	options := records.options()
 	var named avro.SchemaCache
 	parsed := map[string]bool{}
 	for _, imported := range imports {
@@ -34,7 +74,8 @@ func compileAvro(text string, imports []source) (codec, error) {
 	if err != nil {
 		return nil, err
 	}
-	if schema.Root().Type == "bytes" {
+	root := schema.Root()
+	if records.collect(root); root.Type == "bytes" {
 		// Confluent's serializers write such a message with no length before it.
 		return func(f frame) (field, error) { return field{value: schemas.BytesValue(f.body)}, nil }, nil
 	}
@@ -49,11 +90,8 @@ func compileAvro(text string, imports []source) (codec, error) {
 	}, nil
 }
 
-func avroField(v any, node *avro.SchemaNode) (f field, err error) {
+func (records avroRecords) field(v any, node *avro.SchemaNode) (f field, err error) {
 	switch v := v.(type) {
-	case field:
-		return v, nil
-	case nil:
 	case bool:
 		f.value = schemas.BoolValue(v)
 	case int32:
@@ -75,7 +113,7 @@ func avroField(v any, node *avro.SchemaNode) (f field, err error) {
 		}
 		f = arrayOf(elements)
 	case map[string]any:
-		f.members, err = avroMembers(v, node)
+		f.members, err = records.members(v, node)
 	default:
 		err = fmt.Errorf("an Avro %s came as %T", node.Type, v)
 	}
@@ -86,14 +124,14 @@ func avroField(v any, node *avro.SchemaNode) (f field, err error) {
 	if name == "" {
 		name, _ = node.Props["connect.name"].(string)
 	}
-	if name == "" && strings.HasSuffix(node.Name, "VariableScaleDecimal") {
+	if name == "" && nameOf(node) == (avroName{"io.debezium.data", "VariableScaleDecimal"}) {
 		name = "io.debezium.data.VariableScaleDecimal"
 	}
 	return logicalField(name, int64(node.Scale), f)
 }
 
-// avroMembers returns a record's fields in the schema's order, or a map's in the order of their keys.
-func avroMembers(values map[string]any, node *avro.SchemaNode) ([]field, error) {
+// members returns a record's fields in the schema's order, or a map's in the order of their keys.
+func (records avroRecords) members(values map[string]any, node *avro.SchemaNode) ([]field, error) {
 	members := make([]field, 0, len(values))
 	add := func(name string) {
 		f, _ := values[name].(field)
@@ -101,8 +139,12 @@ func avroMembers(values map[string]any, node *avro.SchemaNode) ([]field, error) 
 		members = append(members, f)
 	}
 	if node.Type != "map" {
-		for i := range node.Fields {
-			add(node.Fields[i].Name)
+		declared := records[nameOf(node)]
+		if len(declared) != len(values) {
+			return nil, fmt.Errorf("the schema does not declare record %s", node.Name)
+		}
+		for i := range declared {
+			add(declared[i].Name)
 		}
 		return members, nil
 	}

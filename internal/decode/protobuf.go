@@ -48,9 +48,20 @@ func protoSource(s source) protocompile.SearchResult {
 	file := new(descriptorpb.FileDescriptorProto)
 	if raw, err := base64.StdEncoding.DecodeString(s.text); err == nil && proto.Unmarshal(raw, file) == nil {
 		file.Name = &s.name
+		setJSONNames(file.GetMessageType())
 		return protocompile.SearchResult{Proto: file}
 	}
 	return protocompile.SearchResult{Source: strings.NewReader(s.text)}
+}
+
+// setJSONNames supplies what generated code leaves out and the compiler insists on.
+func setJSONNames(messages []*descriptorpb.DescriptorProto) {
+	for _, message := range messages {
+		for _, f := range message.GetField() {
+			f.JsonName = f.Name
+		}
+		setJSONNames(message.GetNestedType())
+	}
 }
 
 func readProtobuf(file protoreflect.FileDescriptor, f frame) (field, error) {
