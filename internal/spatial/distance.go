@@ -14,6 +14,8 @@ type metric interface {
 	// nearest and furthest bound what the others return for anything in the box.
 	nearest(schemas.Box) float64
 	furthest(schemas.Box) float64
+	// roughly is a quicker and lower bound than nearest.
+	roughly(schemas.Box) float64
 	// enclosedBy reports whether the point lies in one of f's polygons.
 	enclosedBy(f *Figure) bool
 }
@@ -23,6 +25,9 @@ type Ruler struct{ metric metric }
 
 // AtLeast returns a distance that no shape within b is nearer than.
 func (r Ruler) AtLeast(b schemas.Box) float64 { return r.metric.nearest(b) }
+
+// Roughly is like AtLeast, without the trigonometry. It is nearly as tight for a box close by.
+func (r Ruler) Roughly(b schemas.Box) float64 { return r.metric.roughly(b) }
 
 // To returns the distance to the nearest point of f: 0 inside a polygon, and
 // infinity if f is empty.
@@ -96,6 +101,8 @@ func (p plane) toEdge(e edge, limit float64) float64 {
 func (p plane) nearest(b schemas.Box) float64 {
 	return math.Hypot(max(b.MinX-p.X, 0, p.X-b.MaxX), max(b.MinY-p.Y, 0, p.Y-b.MaxY)) * (1 - slack)
 }
+
+func (p plane) roughly(b schemas.Box) float64 { return p.nearest(b) }
 
 func (p plane) furthest(b schemas.Box) float64 {
 	return math.Hypot(max(p.X-b.MinX, b.MaxX-p.X), max(p.Y-b.MinY, b.MaxY-p.Y)) * (1 + slack)

@@ -20,15 +20,18 @@ type Space struct {
 // Window returns b as a region. On the globe, a window whose MinX is above its
 // MaxX runs east from MinX across 180 degrees.
 func (s Space) Window(b schemas.Box) Region {
+	return s.repeat(s.Unwrap(b, 0), func(shift float64) Region { return window(s.Unwrap(b, shift)) })
+}
+
+// Unwrap returns a window as a box whose MaxX is not below its MinX, moved right by shift.
+func (s Space) Unwrap(b schemas.Box, shift float64) schemas.Box {
 	east := 0.0
 	if s.Globe && b.MinX > b.MaxX {
 		east = turn * math.Ceil((b.MinX-b.MaxX)/turn)
 	}
-	moved := func(shift float64) schemas.Box {
-		// The sum in brackets is exact, so each edge stays as given in one copy.
-		return schemas.Box{MinX: b.MinX + shift, MinY: b.MinY, MaxX: b.MaxX + (east + shift), MaxY: b.MaxY}
-	}
-	return s.repeat(moved(0), func(shift float64) Region { return window(moved(shift)) })
+	// The sum in brackets is exact, so each edge stays as given in one of the copies.
+	b.MinX, b.MaxX = b.MinX+shift, b.MaxX+(east+shift)
+	return b
 }
 
 // Figure returns the points of f as a region, and keeps no part of f.

@@ -197,7 +197,7 @@ func TestSphereAgreesWithAWalkAlongTheEdge(t *testing.T) {
 		if math.Abs(got-want) > 1e-3 {
 			t.Fatalf("%v to %v = %v, want %v", from, e, got, want)
 		}
-		if low, high := s.nearest(e.box()), s.furthest(e.box()); low > got || high < furthest {
+		if low, high := max(s.nearest(e.box()), s.roughly(e.box())), s.furthest(e.box()); low > got || high < furthest {
 			t.Fatalf("%v to %v is %v to %v, but its box is %v to %v", from, e, got, furthest, low, high)
 		}
 	}

@@ -59,17 +59,32 @@ func (s *sphere) to(east, y float64) float64 {
 func (s *sphere) nearest(b schemas.Box) float64 {
 	south, north := latitude(b.MinY), latitude(b.MaxY)
 	// At any latitude, the box's nearest point is on its nearest meridian.
-	x, _ := b.Center()
-	east := math.Abs(wrap(x-s.X)) - (b.MaxX/2 - b.MinX/2)
 	var distance float64
-	if east <= 0 {
+	switch east := s.longitudeGap(b); {
+	case east == 0:
 		distance = max(south-s.Y, 0, s.Y-north) * radians * EarthRadius
-	} else if foot := math.Atan2(s.sin, s.cos*math.Cos(east*radians)) / radians; east < 90 {
+	case east < 90:
+		foot := math.Atan2(s.sin, s.cos*math.Cos(east*radians)) / radians
 		distance = s.to(east, max(south, min(foot, north)))
-	} else {
+	default:
 		distance = min(s.to(east, south), s.to(east, north))
 	}
 	return max(0, distance-micrometre)
+}
+
+// longitudeGap returns the degrees to b's nearest meridian, either way round.
+func (s *sphere) longitudeGap(b schemas.Box) float64 {
+	x, _ := b.Center()
+	return max(0, math.Abs(wrap(x-s.X))-(b.MaxX/2-b.MinX/2))
+}
+
+// roughly is the haversine formula with a lower bound for each function in it.
+func (s *sphere) roughly(b schemas.Box) float64 {
+	sin := func(x float64) float64 { return x - x*x*x*(1.0/6) }
+	below, above := latitude(b.MinY)-s.Y, s.Y-latitude(b.MaxY)
+	north, east := sin(max(below, 0, above)*(radians/2)), sin(s.longitudeGap(b)*(radians/2))
+	cos := max(0, s.cos+min(below, above)*radians)
+	return 2*EarthRadius*math.Sqrt(north*north+s.cos*cos*east*east) - micrometre
 }
 
 func (s *sphere) furthest(b schemas.Box) float64 {
