@@ -62,7 +62,7 @@ func (l *local) publish(ctx context.Context, name string, data []byte, place fun
 	if err != nil {
 		return err
 	}
-	temporary := l.Location(temporaryName(path.Dir(name)))
+	temporary := l.Location(TemporaryName(path.Dir(name)))
 	err = l.writeSynced(temporary, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
@@ -127,11 +127,15 @@ func (l *local) makeFolder(dir string) error {
 			return err
 		}
 	}
-	if err := l.disk.mkdir(dir); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
+	made := l.disk.mkdir(dir)
+	if made != nil && !errors.Is(made, fs.ErrExist) {
+		return made
 	}
 	// The folder above an index need not be ours to read.
 	if err := l.disk.syncFolder(parent); err != nil && !errors.Is(err, fs.ErrPermission) {
+		if made == nil { // or a retry would trust it
+			_ = l.disk.remove(dir)
+		}
 		return err
 	}
 	l.durable.Store(dir, true)

@@ -19,20 +19,22 @@ func Open(ctx context.Context, location string) (Store, error) {
 	if location == "" {
 		return nil, errors.New("the index's path is empty: name a folder or s3://bucket/prefix")
 	}
-	if scheme, _, isURL := strings.Cut(location, "://"); isURL {
+	if scheme, rest, isURL := strings.Cut(location, "://"); scheme == "s3" && isURL {
+		return openS3(ctx, rest)
+	} else if isURL {
 		return nil, fmt.Errorf("an index cannot be kept at a %s:// URL: name a folder or s3://bucket/prefix", scheme)
 	}
 	if info, err := os.Stat(location); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file, but an index is a folder: name another path", location)
 	}
-	_ = ctx
 	return NewLocal(location), nil
 }
 
 // temporaryPrefix hides a file from Delta, Hadoop and Arrow readers.
 const temporaryPrefix = ".shapeloom-tmp-"
 
-func temporaryName(folder string) string { return path.Join(folder, temporaryPrefix+schemas.NewID()) }
+// TemporaryName returns a new name in folder for which IsTemporary holds.
+func TemporaryName(folder string) string { return path.Join(folder, temporaryPrefix+schemas.NewID()) }
 
 // IsTemporary reports whether name is scratch of this package's, which a crash
 // may leave behind. Deleting one that is in use fails that operation and no more.
@@ -46,7 +48,7 @@ const probeTimeout = 12 * time.Second
 func Probe(ctx context.Context, st Store) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	name := temporaryName("")
+	name := TemporaryName("")
 	// The name is new, so it can exist only by a retry of this same create.
 	if err := st.Create(ctx, name, []byte("first")); err != nil && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("cannot write to %s: %w", st.Location(""), err)
