@@ -53,10 +53,11 @@ func (l *locator) objectGeometry(dst []byte, f *field, depth int, meant bool) (g
 		g, err = l.geoJSONGeometry(dst, l.raw)
 		meant, known = true, []string{"type", "coordinates", "geometries", "crs", "bbox"}
 	} else {
-		g, err = l.search(dst, members, depth+1)
 		if member(members, "wkb").name != nil {
 			meant, known = true, []string{"srid", "x", "y"}
 		}
+		name, _ := usual(f.name)
+		g, err = l.search(dst, members, depth+1, meant || name.role == rolePlace)
 	}
 	for i := range members {
 		m := &members[i]

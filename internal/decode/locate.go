@@ -78,7 +78,7 @@ func (l *locator) locate(fields []field) (found, error) {
 	dst := l.builder.wkb[:0]
 	l.nested = l.nested[:0]
 	if l.unaided() {
-		return l.search(dst, fields, 0)
+		return l.search(dst, fields, 0, true)
 	}
 	var named [4]*field
 	for i, path := range [...]string{l.format.Geometry, l.format.X, l.format.Y, l.format.Z} {
@@ -159,8 +159,6 @@ type usualName struct {
 }
 
 var usualNames = func() map[string]usualName {
-	// Places are searched like any object, but being null they mean a null geometry.
-	placeNames := []string{"location", "position", "loc", "pos", "point", "coordinates", "coords", "coord", "latlng", "geo", "gps"}
 	table := map[string]usualName{}
 	for r, names := range [roles][]string{geometryNames, xNames, yNames, zNames, placeNames, {"srid"}} {
 		for rank, name := range names {
@@ -170,18 +168,23 @@ var usualNames = func() map[string]usualName {
 	return table
 }()
 
+func usual(name []byte) (u usualName, ok bool) {
+	var buffer [24]byte // longer than any usual name
+	lower := buffer[:copy(buffer[:], name)]
+	for i, c := range lower {
+		if 'A' <= c && c <= 'Z' {
+			lower[i] = c | 0x20
+		}
+	}
+	u, ok = usualNames[string(lower)]
+	return u, ok
+}
+
 // cast returns the likeliest field for each role.
 func cast(fields []field) (best [roles]*field) {
 	var ranks [roles]int
-	var lower [24]byte
 	for i := range fields {
-		name := lower[:copy(lower[:], fields[i].name)]
-		for j, c := range name {
-			if 'A' <= c && c <= 'Z' {
-				name[j] = c | 0x20
-			}
-		}
-		if u, ok := usualNames[string(name)]; ok && (best[u.role] == nil || u.rank < ranks[u.role]) {
+		if u, ok := usual(fields[i].name); ok && (best[u.role] == nil || u.rank < ranks[u.role]) {
 			best[u.role], ranks[u.role] = &fields[i], u.rank
 		}
 	}
@@ -189,11 +192,13 @@ func cast(fields []field) (best [roles]*field) {
 }
 
 // search looks for the usual names: a geometry, then a pair of coordinates, then
-// either inside an object.
-func (l *locator) search(dst []byte, fields []field, depth int) (g found, err error) {
+// either inside an object. A bare x and y count only if planar is set, since in
+// just any object they are as likely a velocity or a pixel.
+func (l *locator) search(dst []byte, fields []field, depth int, planar bool) (g found, err error) {
 	best := cast(fields)
 	named, x, y, z := best[roleGeometry], best[roleX], best[roleY], best[roleZ]
-	paired := x != nil && y != nil && (len(x.name) == 1) == (len(y.name) == 1)
+	planar = planar || best[roleSRID] != nil
+	paired := x != nil && y != nil && (len(x.name) > 1 && len(y.name) > 1 || planar && len(x.name)+len(y.name) == 2)
 	if paired && len(x.name) > 1 {
 		z = nil // beside a longitude, z is something else
 	}
@@ -201,14 +206,20 @@ func (l *locator) search(dst []byte, fields []field, depth int) (g found, err er
 		g, err = l.geometryOf(dst, named, depth)
 	}
 	switch {
-	case paired && (named == nil || givesWay(named, g.wkb)):
+	case named != nil && !givesWay(named, g.wkb):
+	case paired:
 		g, err = pointOf(dst, x, y, z)
-	case named == nil:
-		g, err = l.searchInside(dst, fields, depth)
-		if place := best[rolePlace]; place != nil && place.isNull() && errors.Is(err, errNoGeometry) {
-			err = nil
+	default:
+		inside, insideErr := l.searchInside(dst, fields, depth)
+		if !errors.Is(insideErr, errNoGeometry) {
+			return inside, insideErr
 		}
-		return g, err
+		if place := best[rolePlace]; place != nil && place.isNull() {
+			return found{}, nil
+		}
+		if named == nil || depth > 0 && err != nil {
+			return found{}, errNoGeometry
+		}
 	}
 	if srid := best[roleSRID]; err == nil && srid != nil && srid.value.Kind() == schemas.Int {
 		g.crs, err = agreedCRS(g.crs, l.srids.crs(int(srid.value.Int())))
@@ -216,8 +227,8 @@ func (l *locator) search(dst []byte, fields []field, depth int) (g found, err er
 	return g, err
 }
 
-// givesWay reports whether a field with a geometry's name yields to coordinates
-// beside it: "shape" is an everyday word, and Debezium's point may have no WKB.
+// givesWay reports whether a field with a geometry's name but no geometry yields to
+// other fields: "shape" is an everyday word, and Debezium's point may have no WKB.
 func givesWay(named *field, wkb []byte) bool {
 	return len(wkb) == 0 && (bytes.EqualFold(named.name, []byte("shape")) || named.isNull() && string(named.name) == "wkb")
 }

@@ -10,4 +10,6 @@ var (
 	yNames = []string{"latitude", "lat", "decimallatitude", "latitude_deg", "y"}
 	// An altitude or an elevation is an attribute unless the user says otherwise: it is often missing.
 	zNames = []string{"z"}
+	// An object with such a name may hold a bare x and y, and being null it is a null geometry.
+	placeNames = []string{"location", "position", "loc", "pos", "point", "coordinates", "coords", "coord", "latlng", "geo", "gps"}
 )

@@ -214,6 +214,13 @@ func (r *GeoJSONReader) run(dst []byte, kind Kind) []byte {
 	start := len(dst)
 	dst = le.AppendUint32(dst, 0)
 	for more := r.Open('['); more; more = r.More(']') {
+		if r.settled && r.dims == 0 {
+			if x, y, ok := r.Pair(); ok {
+				dst = appendFloat(appendFloat(dst, x), y)
+				r.vertices++
+				continue
+			}
+		}
 		if !r.Open('[') {
 			r.check(r.settleVertex(0))
 		}

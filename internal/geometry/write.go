@@ -1,6 +1,6 @@
 package geometry
 
-import "github.com/go-json-experiment/json/jsontext"
+import "github.com/shapeloom/shapeloom/internal/number"
 
 // ToGeoJSON appends little-endian ISO WKB as a GeoJSON geometry, with the
 // shortest numbers that read back the same. M goes in a member of its own,
@@ -42,7 +42,7 @@ func ToWKT(dst, wkb []byte) ([]byte, error) {
 	return w.geometry(dst), nil
 }
 
-func appendOrdinate(dst, wkb []byte) []byte { return jsontext.AppendFloat(dst, floatAt(wkb), 64) }
+func appendOrdinate(dst, wkb []byte) []byte { return number.Append(dst, floatAt(wkb)) }
 
 // writer prints WKB that Inspect has passed. WKT and GeoJSON nest alike.
 type writer struct {

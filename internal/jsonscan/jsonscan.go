@@ -191,6 +191,34 @@ func (s *Scanner) Float() float64 {
 	return f
 }
 
+// Pair reads an array of two numbers, which is most of GeoJSON. If anything else
+// comes next, it reads nothing and returns false.
+func (s *Scanner) Pair() (x, y float64, ok bool) {
+	rest, ok := cutMark(s.data[s.at:], '[')
+	x, n := number.JSONPrefix(rest)
+	rest, comma := cutMark(rest[n:], ',')
+	y, m := number.JSONPrefix(rest)
+	rest, closed := cutMark(rest[m:], ']')
+	if ok = ok && comma && closed && n > 0 && m > 0; ok {
+		s.at = len(s.data) - len(rest)
+	}
+	return x, y, ok
+}
+
+// cutMark cuts a punctuation mark, and a space on either side of it, from the start of text.
+func cutMark(text []byte, mark byte) (rest []byte, ok bool) {
+	if len(text) > 0 && text[0] == ' ' {
+		text = text[1:]
+	}
+	if len(text) < 2 || text[0] != mark {
+		return text, false
+	}
+	if text[1] == ' ' {
+		return text[2:], true
+	}
+	return text[1:], true
+}
+
 // Skip reads any value and returns its JSON.
 func (s *Scanner) Skip() []byte {
 	s.Peek()

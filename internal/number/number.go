@@ -1,4 +1,4 @@
-// Package number reads decimal numbers from bytes without allocating. It is
+// Package number reads and writes decimal numbers without allocating. It is
 // the one place where coordinates and attribute values are parsed.
 package number
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/shapeloom/shapeloom/internal/number"
 )
 
@@ -58,4 +60,16 @@ func FuzzPrefix(f *testing.F) {
 			t.Fatalf("%q starts with JSON %v of length %d", text, got, n)
 		}
 	})
+}
+
+func TestAppendIsShortest(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200_000 {
+		f := float64(random.Int64()>>random.IntN(63)) / math.Pow10(random.IntN(10))
+		for _, f := range []float64{f, -f, math.Nextafter(f, 0)} {
+			if got, want := number.Append(nil, f), jsontext.AppendFloat(nil, f, 64); string(got) != string(want) {
+				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
+	}
 }
