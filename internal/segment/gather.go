@@ -97,15 +97,13 @@ func (g *gatherer) addRow(e *entry, row int32) error {
 func (g *gatherer) addGeometry(wkb []byte, row int32) error {
 	info, err := geometry.Inspect(wkb)
 	g.columns[geometryColumn].putBytes(row, wkb)
-	nan := float32(math.NaN())
-	edges := [4]float32{nan, nan, nan, nan}
-	if !info.Box.IsEmpty() {
-		edges = narrow(info.Box)
+	if err != nil || info.Box.IsEmpty() {
+		return err // its bbox is null, since NaN would pass every window in GeoPandas
 	}
-	for i, e := range edges {
+	for i, e := range narrow(info.Box) {
 		g.columns[boxColumn+i].putWord(row, int64(int32(math.Float32bits(e))))
 	}
-	return err
+	return nil
 }
 
 func (g *gatherer) addAttributes(batch uint32, row int32) error {

@@ -54,13 +54,9 @@ func roundDown(f float64) float32 {
 	return math.Float32frombits(bits + up*(bits>>31*2-1))
 }
 
-// widen reverses narrow, given the bits of each float32. NaN gives NoBox.
+// widen reverses narrow, given the bits of each float32.
 func widen(xmin, ymin, xmax, ymax int64) schemas.Box {
-	b := schemas.Box{MinX: edge(xmin), MinY: edge(ymin), MaxX: edge(xmax), MaxY: edge(ymax)}
-	if math.IsNaN(b.MinX) {
-		return schemas.NoBox()
-	}
-	return b
+	return schemas.Box{MinX: edge(xmin), MinY: edge(ymin), MaxX: edge(xmax), MaxY: edge(ymax)}
 }
 
 func edge(bits int64) float64 {

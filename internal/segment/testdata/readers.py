@@ -98,7 +98,12 @@ def main(folder: Path, schema: Path) -> None:
     table = pyarrow.parquet.read_table(index, page_checksum_verification=True)
     check(rows_of(table), want)
     for row in table.select(["geometry", "bbox"]).to_pylist():
-        assert (row["geometry"] is None) == (row["bbox"] is None)
+        shape = shapely.from_wkb(row["geometry"])
+        if shape is None or shape.is_empty:
+            assert row["bbox"] is None
+        else:
+            edges = zip(row["bbox"].values(), shape.bounds, (-1, -1, 1, 1), strict=True)
+            assert all(0 <= (a - b) * outward < 1e-4 for a, b, outward in edges), row
     print("pyarrow")
 
     scan = polars.scan_parquet(files)
@@ -108,7 +113,7 @@ def main(folder: Path, schema: Path) -> None:
 
     duckdb.execute("set enable_geoparquet_conversion = false")
     for clause, rows in (("true", want), (where, near)):
-        result = duckdb.execute(f"from read_parquet(?) where {clause}", [files])
+        result = duckdb.read_parquet(files).filter(clause)
         check(rows_of(result.to_arrow_table()), rows)
     print("duckdb")
 

@@ -1,0 +1,151 @@
+package inspect
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// WriteJSON writes s for programs.
+func (s *Status) WriteJSON(w io.Writer) error { return writeJSON(w, s, jsontext.WithIndent("  ")) }
+
+// WriteText writes s for people.
+func (s *Status) WriteText(w io.Writer) error {
+	var out bytes.Buffer
+	for _, rows := range [][][]string{s.summary(), s.columnTable(), s.counterTable(), s.partitionTable(), s.historyTable()} {
+		if len(rows) < 2 {
+			continue // a heading alone
+		}
+		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+		for _, row := range rows {
+			for i := range row {
+				row[i] = printable(row[i], ' ')
+			}
+			fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+		}
+		fmt.Fprintln(table) // which also flushes it
+	}
+	_, err := w.Write(bytes.TrimSuffix(out.Bytes(), []byte("\n")))
+	return err
+}
+
+func size(n int64) string { return humanize.IBytes(uint64(n)) }
+
+// count returns "1 row" or "1,200 rows".
+func count[T int | int64](n T, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+func (s *Status) summary() [][]string {
+	rows := [][]string{
+		{"index", s.Location},
+		{"version", fmt.Sprintf("%d, committed %s", s.Version, s.Time.Format(time.RFC3339))},
+		{"rows", humanize.Comma(s.Rows)},
+		{"rejects", humanize.Comma(s.Rejects)},
+		{"size", size(s.Bytes) + " in " + count(s.Segments, "segment")},
+	}
+	if e := s.Extent; e != nil {
+		rows = append(rows, []string{"extent", strings.Join([]string{edge(e.MinX), edge(e.MinY), edge(e.MaxX), edge(e.MaxY)}, ",")})
+	}
+	rows = append(rows, []string{"CRS", crsName(s.CRS)})
+	if c := s.Cells; c.Used > 0 {
+		rows = append(rows,
+			[]string{"cells", fmt.Sprintf("%d of %d in use, from %s to %s, median %s", c.Used, c.Count, size(c.MinBytes), size(c.MaxBytes), size(c.MedianBytes))},
+			[]string{"balance", fmt.Sprintf("the largest cell is %.2f times the mean", c.Balance)},
+			[]string{"overlap", fmt.Sprintf("%.1f%% of the cells' area", 100*c.Overlap)})
+	}
+	if s.Built {
+		return append(rows, []string{"source", "files"})
+	}
+	rows = append(rows, []string{"source", fmt.Sprintf("topic %s: %s, %s", s.Topic, count(s.Records, "record"), count(s.Tombstones, "tombstone"))})
+	if s.Lag != nil {
+		rows = append(rows, []string{"lag", count(*s.Lag, "offset")})
+	}
+	return rows
+}
+
+// edge prints an edge of an extent, which has a float32's digits unless it is beyond them all.
+func edge(f float64) string {
+	if float64(float32(f)) == f {
+		return string(jsontext.AppendFloat(nil, f, 32))
+	}
+	return schemas.FloatValue(f).String()
+}
+
+func crsName(c schemas.CRS) string {
+	var described struct {
+		Name string `json:"name"`
+	}
+	switch {
+	case c == schemas.Undeclared:
+		return "not yet known"
+	case c == schemas.LonLat:
+		return string(c) + " (longitude, latitude)"
+	case json.Unmarshal([]byte(c), &described) == nil:
+		return described.Name + " (PROJJSON: see --json)"
+	default:
+		return string(c)
+	}
+}
+
+func (s *Status) columnTable() [][]string {
+	rows := [][]string{{"COLUMN", "TYPE"}}
+	for _, c := range s.Columns {
+		if c.Field != c.Name {
+			c.Name += fmt.Sprintf(" (%q in the input)", c.Field)
+		}
+		rows = append(rows, []string{c.Name, c.Type.String()})
+	}
+	return rows
+}
+
+func (s *Status) counterTable() [][]string {
+	rows := [][]string{{"COUNTER", "VALUE"}}
+	for _, name := range slices.Sorted(maps.Keys(s.Counters)) {
+		rows = append(rows, []string{name, humanize.Comma(s.Counters[name])})
+	}
+	return rows
+}
+
+func (s *Status) partitionTable() [][]string {
+	if s.Built {
+		return nil // its topic was the build's own
+	}
+	rows := [][]string{{"PARTITION", "OFFSETS", ""}}
+	for _, p := range s.Partitions {
+		offsets, lag := p.String(), ""
+		for _, gap := range p.Gaps {
+			offsets += " without " + gap.String()
+		}
+		if p.Lag != nil {
+			rows[0][2], lag = "LAG", humanize.Comma(*p.Lag)
+		}
+		rows = append(rows, []string{fmt.Sprint(p.Partition), offsets, lag})
+	}
+	return rows
+}
+
+func (s *Status) historyTable() [][]string {
+	rows := [][]string{{"VERSION", "COMMITTED", "OPERATION", "NEW ROWS", "SEGMENTS"}}
+	for _, h := range s.History {
+		rows = append(rows, []string{
+			fmt.Sprint(h.Version), h.Time.UTC().Format(time.RFC3339), h.Operation,
+			humanize.Comma(h.NewRows), fmt.Sprintf("+%d -%d", h.Added, h.Removed),
+		})
+	}
+	return rows
+}

@@ -1,0 +1,155 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shapeloom/shapeloom/internal/segment"
+	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// ErrFaults reports that Verify found something wrong.
+var ErrFaults = errors.New("the index failed verification")
+
+// Verify reads all of x and writes a line for each fault, or one to say that there is none.
+// After any fault it returns an error that is ErrFaults.
+func (x Index) Verify(ctx context.Context, w io.Writer) error {
+	v := verifier{Index: x, out: w, census: newCensus(maxTiles)}
+	return v.run(ctx)
+}
+
+type verifier struct {
+	Index
+	census *census
+
+	mu     sync.Mutex
+	out    io.Writer
+	faults int
+}
+
+func (v *verifier) run(ctx context.Context) error {
+	v.report(ctx, table.CheckLog(ctx, v.Store))
+	v.report(ctx, v.CheckMaster(ctx, v.Store))
+	v.report(ctx, v.checkRanges())
+	before := v.faults
+	for done := false; !done && v.faults == before && ctx.Err() == nil; done = v.census.finishPass() {
+		v.readSegments(ctx)
+	}
+	if v.faults == before { // or else rows may be missing only because they could not be read
+		v.report(ctx, v.checkCounts())
+	}
+	if repeated := v.census.repeated; repeated.count > 0 {
+		v.report(ctx, fmt.Errorf("%s stored more than once, such as %v", count(repeated.count, "row"), repeated.example))
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case v.faults > 0:
+		return fmt.Errorf("%w: version %d has %s", ErrFaults, v.Version, count(v.faults, "fault"))
+	}
+	rows, bytes := sum(v.Segments)
+	rejects, rejectBytes := sum(v.Rejects)
+	_, err := fmt.Fprintf(v.out, "version %d is sound: %s and %s in %s, %s\n", v.Version,
+		count(rows, "row"), count(rejects, "reject"), count(len(v.Segments)+len(v.Rejects), "segment"), size(bytes+rejectBytes))
+	return err
+}
+
+func (v *verifier) report(ctx context.Context, fault error) {
+	if fault == nil || ctx.Err() != nil {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.faults++
+	fmt.Fprintln(v.out, printable(fault.Error(), ' '))
+}
+
+// checkRanges checks that each partition is one run of offsets, but for the gaps that the
+// user chose to skip, and that the runs have room for the records counted.
+func (v *verifier) checkRanges() error {
+	offsets := int64(0)
+	for partition, source := range v.State.Sources {
+		if source.Start < 0 || source.End < source.Start {
+			return fmt.Errorf("partition %d has the impossible offsets %v", partition, source.Range)
+		}
+		offsets += source.Len()
+		for _, gap := range source.Gaps {
+			offsets -= gap.Clip(source.Range).Len()
+		}
+	}
+	if v.State.Records > offsets {
+		return fmt.Errorf("the log counts %s in only %s", count(v.State.Records, "record"), count(offsets, "offset"))
+	}
+	return nil
+}
+
+func (v *verifier) readSegments(ctx context.Context) {
+	var readers errgroup.Group
+	readers.SetLimit(runtime.GOMAXPROCS(0))
+	for _, s := range slices.Concat(v.Segments, v.Rejects) {
+		if ctx.Err() == nil {
+			readers.Go(func() error {
+				v.report(ctx, v.readSegment(ctx, s))
+				return nil
+			})
+		}
+	}
+	_ = readers.Wait() // they report for themselves
+}
+
+func (v *verifier) readSegment(ctx context.Context, s schemas.Segment) error {
+	var stray finding
+	places := make([]place, 0, 1024)
+	err := segment.VerifyRows(ctx, v.Store, s, func(row *schemas.Row) {
+		if v.Settings.Pairs {
+			return // a pair comes from no one record
+		}
+		p := place{row.Offset, row.Partition, row.Row}
+		if !v.holds(p) {
+			stray.add(p)
+		}
+		if places = append(places, p); len(places) == cap(places) {
+			v.census.add(places)
+			places = places[:0]
+		}
+	})
+	v.census.add(places)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("segment %s is missing", s.Path)
+	case err == nil && stray.count > 0:
+		return fmt.Errorf("segment %s has %s outside the version's offsets, such as %v", s.Path, count(stray.count, "row"), stray.example)
+	}
+	return err
+}
+
+// holds reports whether p lies in the version's offset ranges.
+func (v *verifier) holds(p place) bool {
+	if p.partition < 0 || int(p.partition) >= len(v.State.Sources) {
+		return false
+	}
+	source := &v.State.Sources[p.partition]
+	return source.Holds(p.offset) && !slices.ContainsFunc(source.Gaps, func(gap schemas.Range) bool { return gap.Holds(p.offset) })
+}
+
+// checkCounts checks what the census found against the log. A record may give no rows, so
+// the log's count is only a bound; and a custom Mapper may give rows without a record.
+func (v *verifier) checkCounts() error {
+	c, read := v.census, v.State.Records-v.State.Tombstones
+	switch {
+	case c.missing.count > 0:
+		return fmt.Errorf("at least %s missing from records whose later rows are there, such as %v", count(c.missing.count, "row"), c.missing.example)
+	case c.records > read && v.Settings.Mapper == "":
+		return fmt.Errorf("the rows come from %s, and the log counts %d beside tombstones", count(c.records, "record"), read)
+	}
+	return nil
+}
