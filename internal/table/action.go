@@ -81,14 +81,17 @@ func checkFormat(place string, actions []action) error {
 		}
 		switch v, err := strconv.Atoi(a.Metadata.Configuration[formatVersionKey]); {
 		case err != nil:
-			return fmt.Errorf("%w: %s belongs to a Delta table that shapeloom did not write: name another folder",
-				ErrUnsupported, place)
+			return foreign(place)
 		case v > schemas.FormatVersion:
 			return fmt.Errorf("%w: %s has format version %d, newer than the %d that this program reads: upgrade shapeloom",
 				ErrUnsupported, place, v, schemas.FormatVersion)
 		}
 	}
 	return nil
+}
+
+func foreign(place string) error {
+	return fmt.Errorf("%w: %s belongs to a Delta table that shapeloom did not write: name another folder", ErrUnsupported, place)
 }
 
 type domainMetadata struct {
@@ -205,9 +208,12 @@ func decodeCommit(place string, data []byte) ([]action, error) {
 		return nil, corrupt(place, errNoInfo)
 	}
 	if _, body, _ := bytes.Cut(data, []byte("\n")); checksum(body) != actions[0].Info.Checksum {
-		return nil, corrupt(place, errors.New("checksum mismatch"))
+		return nil, corrupt(place, errChecksum)
 	}
 	return actions, nil
 }
 
-var errNoInfo = errors.New("the first line is no commitInfo")
+var (
+	errNoInfo   = errors.New("the first line is no commitInfo")
+	errChecksum = errors.New("checksum mismatch")
+)

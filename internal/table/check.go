@@ -19,13 +19,8 @@ func CheckLog(ctx context.Context, st store.Store) error {
 	if err != nil {
 		return err
 	}
-	// What a zombie leaves lies before a checkpoint that starts the run.
-	run := log.run()
-	if len(run) < len(log.commits) && newest(log.checkpoints, run[0].version) != run[0].version {
-		return fmt.Errorf("%w: %w: %s is missing", ErrCorrupt, errBroken, st.Location(commitName(run[0].version-1)))
-	}
 	// A file that has gone since the listing has expired.
-	for _, f := range run {
+	for _, f := range log.run() {
 		if _, err := readCommit(ctx, st, f.version); err != nil && !errors.Is(err, errBroken) {
 			return err
 		}
@@ -35,5 +30,30 @@ func CheckLog(ctx context.Context, st store.Store) error {
 			return err
 		}
 	}
-	return nil
+	return log.checkGap(ctx, st)
+}
+
+// checkGap tells a lost commit from the gaps that zombies and clean-up leave.
+func (l listing) checkGap(ctx context.Context, st store.Store) error {
+	run := l.run()
+	if len(run) == len(l.commits) {
+		return nil
+	}
+	first := run[0].version
+	if newest(l.checkpoints, first) == first { // the horizon
+		return nil
+	}
+	info, err := readInfo(ctx, st, first)
+	if err == nil { // is the commit after the gap real?
+		err = checkReal(ctx, st, first, info.identity)
+	}
+	if err == nil { // and has the one before it outlasted any clean-up under way?
+		_, err = readInfo(ctx, st, newest(l.commits, first-1))
+	}
+	if err == nil {
+		return fmt.Errorf("%w: %w: %s is missing", ErrCorrupt, errBroken, st.Location(commitName(first-1)))
+	} else if errors.Is(err, errBroken) {
+		return nil
+	}
+	return err
 }

@@ -36,13 +36,37 @@ func (s *Snapshot) writeCheckpoint(ctx context.Context, st store.Store) error {
 		return l.err
 	}
 	var file bytes.Buffer
-	if err := parquet.Write(&file, l.actions, parquet.Compression(&parquet.Snappy)); err != nil {
+	err := parquet.Write(&file, l.actions, parquet.Compression(&parquet.Snappy), parquet.KeyValueMetadata(checksumKey, blankChecksum))
+	if err != nil {
 		return err
 	}
+	stamp(file.Bytes())
 	if err := st.Create(ctx, checkpointName(s.Version), file.Bytes()); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
+}
+
+// Parquet checksums pages but not the footer, where a flipped bit can hide every
+// segment, and clean-up would then delete them. So the footer holds a CRC-32C of
+// the whole file, taken while its own digits are blank.
+const (
+	checksumKey   = "shapeloom.crc32c"
+	blankChecksum = "00000000"
+)
+
+// stamp writes a checkpoint's checksum into it, and reports whether it was there already.
+func stamp(file []byte) (intact bool) {
+	key := bytes.LastIndex(file, []byte(checksumKey))
+	start := key + len(checksumKey) + 2 // past Thrift's field header and length
+	if key < 0 || start+len(blankChecksum) > len(file) {
+		return false
+	}
+	digits := file[start : start+len(blankChecksum)]
+	was := string(digits)
+	copy(digits, blankChecksum)
+	copy(digits, fmt.Sprintf("%08x", checksum(file)))
+	return was == string(digits)
 }
 
 // lastCheckpoint spares other engines a listing of the whole log.
@@ -73,7 +97,13 @@ func readCheckpoint(ctx context.Context, st store.Store, v schemas.Version) (*Sn
 		return nil, err
 	}
 	place := st.Location(checkpointName(v))
-	actions, err := decodeCheckpoint(data)
+	if !stamp(data) {
+		if bytes.HasSuffix(data, []byte("PAR1")) && !bytes.Contains(data, []byte("shapeloom")) { // whole, but not ours
+			return nil, foreign(place)
+		}
+		return nil, corrupt(place, errChecksum)
+	}
+	actions, err := parquet.Read[action](bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, corrupt(place, err)
 	}
@@ -89,13 +119,4 @@ func readCheckpoint(ctx context.Context, st store.Store, v schemas.Version) (*Sn
 		return nil, corrupt(place, err)
 	}
 	return s, nil
-}
-
-func decodeCheckpoint(data []byte) (actions []action, err error) {
-	defer func() { // parquet-go panics on some damaged footers
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("unreadable Parquet: %v", cause)
-		}
-	}()
-	return parquet.Read[action](bytes.NewReader(data), int64(len(data)))
 }
