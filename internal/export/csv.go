@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/shapeloom/shapeloom/internal/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -64,8 +66,12 @@ func (e *csvEncoder) appendValue(dst []byte, v schemas.Value) []byte {
 		e.scratch = v.AppendText(e.scratch[:0])
 		return appendText(dst, e.scratch)
 	case schemas.JSON:
-		if !bytes.HasPrefix(v.Data(), []byte("-")) { // a number is no formula
-			return appendText(dst, v.Data())
+		switch raw := v.Data(); raw[0] {
+		case '"':
+			e.scratch, _ = jsontext.AppendUnquote(e.scratch[:0], raw) // the value is valid JSON
+			return appendText(dst, e.scratch)
+		case '[', '{':
+			return appendText(dst, raw)
 		}
 	}
 	return v.AppendText(dst)
