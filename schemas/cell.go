@@ -1,5 +1,10 @@
 package schemas
 
+import (
+	"encoding/base64"
+	"encoding/binary"
+)
+
 // CellID names a cell. An id is never reused.
 type CellID int32
 
@@ -34,4 +39,23 @@ type Layout struct {
 type Sample struct {
 	X, Y   float64
 	Weight float64
+}
+
+// Samples travel as base64, which costs a fraction of printing each number.
+type Samples []Sample
+
+// MarshalText packs the samples.
+func (s Samples) MarshalText() ([]byte, error) {
+	packed, err := binary.Append(nil, binary.LittleEndian, []Sample(s))
+	return base64.StdEncoding.AppendEncode(nil, packed), err
+}
+
+// UnmarshalText reverses MarshalText.
+func (s *Samples) UnmarshalText(text []byte) error {
+	packed, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err == nil {
+		*s = make(Samples, len(packed)/binary.Size(Sample{}))
+		_, err = binary.Decode(packed, binary.LittleEndian, []Sample(*s))
+	}
+	return err
 }

@@ -113,3 +113,9 @@ func (r Reject) Shape() Shape {
 func RejectOf(s *Shape) Reject {
 	return Reject{s.Attribute("place").String(), s.Attribute("reason").String(), s.Attribute("data").Data()}
 }
+
+// Pair is one result of a job that is not spatial.
+type Pair struct {
+	Key   []byte `parquet:"key"`
+	Value []byte `parquet:"value"`
+}

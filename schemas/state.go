@@ -1,12 +1,15 @@
 package schemas
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // FormatVersion is the version of the stored format that this code writes.
 const FormatVersion = 1
 
 // Settings are fixed when an index is created and kept in its log, so that no
-// two roles can disagree. Only a replay changes Format, Registry and Config.
+// two roles can disagree. Only a replay changes Format, Registry, CRS and Config.
 type Settings struct {
 	// ID names the index, and its topics and groups.
 	ID string `json:"id"`
@@ -23,13 +26,23 @@ type Settings struct {
 	CellSize int64 `json:"cellSize"`
 	// Layout names the method that plans the first cells.
 	Layout string `json:"layout"`
-	// Mapper names a custom Mapper, so that no role runs the wrong one.
+	// Mapper is the Go type of the custom Mapper that has worked on the index, if
+	// one has. The stock Mapper then refuses to.
 	Mapper string `json:"mapper,omitempty"`
 	// Config is handed to the Mapper.
 	Config map[string]string `json:"config,omitempty"`
 	// Pairs marks the output of a job that is not spatial: its segments hold two
 	// binary columns, key and value, and it has no cells and no _master.grid.
 	Pairs bool `json:"pairs,omitempty"`
+}
+
+// CheckTopic makes sure that a topic is the one that the index is bound to.
+func (s *Settings) CheckTopic(topic Topic) error {
+	if topic.ID == s.TopicID {
+		return nil
+	}
+	return fmt.Errorf("topic %s was deleted and created again (its id is %s, and was %s), so its offsets mean other records: "+
+		"the index is intact; keep it, and follow the topic with a new one", topic.Name, topic.ID, s.TopicID)
 }
 
 // State is what an index has taken from its source, as of one version.
@@ -48,8 +61,29 @@ type State struct {
 	Columns Columns `json:"columns"`
 	// Written counts the bytes of all segments ever committed.
 	Written int64 `json:"written"`
-	// Replay is the outcome of the last replay.
-	Replay ReplayOutcome `json:"replay,omitzero"`
+	// Replay is the outcome of the last replay, and Earlier has a few before it,
+	// for a requester that is slow to look.
+	Replay  ReplayOutcome   `json:"replay,omitzero"`
+	Earlier []ReplayOutcome `json:"earlier,omitempty"`
+}
+
+// Outcome returns that of the replay with that id, or nil if it has none yet.
+func (s *State) Outcome(id string) *ReplayOutcome {
+	for _, outcome := range append([]ReplayOutcome{s.Replay}, s.Earlier...) {
+		if outcome.ID == id {
+			return &outcome
+		}
+	}
+	return nil
+}
+
+// AddOutcome records how a replay ended.
+func (s *State) AddOutcome(outcome ReplayOutcome) {
+	const kept = 7
+	if s.Replay.ID != "" {
+		s.Earlier = append([]ReplayOutcome{s.Replay}, s.Earlier[:min(len(s.Earlier), kept-1)]...)
+	}
+	s.Replay = outcome
 }
 
 // Progress is the part of one source partition that an index holds.
