@@ -1,0 +1,117 @@
+// Package kafka is the little of Kafka that the roles need: topics, bounded
+// reads, stamped writes and group membership. It knows nothing of plans or shapes.
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/plugin/kprom"
+
+	"github.com/shapeloom/shapeloom/internal/fault"
+)
+
+// patience is how long one operation retries before it reports an outage.
+const patience = 10 * time.Second
+
+// Config says how to reach a cluster.
+type Config struct {
+	Brokers []string
+	// Options carry TLS and SASL.
+	Options []kgo.Opt
+	// FetchBytes is how much one fetch asks for. The default is 4 MiB.
+	FetchBytes int32
+	// Metrics, if set, takes each client's own.
+	Metrics prometheus.Registerer
+}
+
+// Client is a connection to a cluster, safe for concurrent use.
+type Client struct {
+	kgo        *kgo.Client
+	admin      *kadm.Client
+	fetchBytes int32
+	closing    sync.Once
+}
+
+// Connect returns a client, which dials on first use. Its name must be unique in the process.
+func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
+	options := append([]kgo.Opt{
+		kgo.SeedBrokers(c.Brokers...),
+		kgo.ClientID("shapeloom-" + name),
+		kgo.DialTimeout(5 * time.Second),
+		kgo.RetryTimeout(patience / 2),
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*50*time.Millisecond, time.Second) }),
+		kgo.MetadataMinAge(250 * time.Millisecond),
+		kgo.DisableClientMetrics(),
+		// One source record may be a whole coastline.
+		kgo.BrokerMaxReadBytes(1 << 30),
+		// Stamps do the work of idempotence, and without it a write can be abandoned.
+		kgo.DisableIdempotentWrite(),
+		kgo.RequiredAcks(kgo.AllISRAcks()),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerLinger(0),
+		kgo.MaxBufferedBytes(16 << 20),
+		kgo.RecordDeliveryTimeout(3 * patience),
+	}, c.Options...)
+	if c.Metrics != nil {
+		options = append(options, kgo.WithHooks(
+			kprom.NewMetrics("shapeloom", kprom.Subsystem("kafka"), kprom.Registerer(c.Metrics), kprom.WithClientLabel())))
+	}
+	client, err := kgo.NewClient(append(options, extra...)...)
+	if err != nil {
+		return nil, fault.Permanent(err)
+	}
+	if c.FetchBytes == 0 {
+		c.FetchBytes = 4 << 20
+	}
+	return &Client{kgo: client, admin: kadm.NewClient(client), fetchBytes: c.FetchBytes}, nil
+}
+
+// Check reports, within seconds, why the cluster cannot be used.
+func (c Config) Check(ctx context.Context) error {
+	client, err := c.Connect("check")
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	cause := errors.New("no answer")
+	err = fault.Retry(limited, 0, func() error {
+		err := client.kgo.Ping(limited)
+		if err != nil && limited.Err() == nil {
+			cause = err
+		}
+		return classify(err)
+	})
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return fmt.Errorf("cannot use Kafka at %s: %w", strings.Join(c.Brokers, ","), cause)
+}
+
+// Close ends the client's connections, and fails the writes that are queued.
+func (c *Client) Close() { c.closing.Do(c.kgo.Close) }
+
+// classify marks the errors that only an operator can cure.
+func classify(err error) error {
+	for _, denial := range []error{
+		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
+		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
+		kerr.InvalidSessionTimeout, kerr.InvalidTopicException, kerr.PolicyViolation,
+	} {
+		if errors.Is(err, denial) {
+			return fault.Permanent(err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/shapeloom/shapeloom/internal/fault"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// Member is a place in a consumer group. The group only says who should work on
+// which partition: a member consumes nothing through it, and nothing is wrong
+// if two believe that they own the same one.
+type Member struct {
+	*Client
+	group, topic string
+	changed      chan struct{}
+
+	mu     sync.Mutex
+	owned  map[int32]bool
+	joined bool
+}
+
+// Join enters a group that shares out a topic's partitions.
+func (c Config) Join(name, group, topic string, sessionTimeout time.Duration) (*Member, error) {
+	m := &Member{group: group, topic: topic, changed: make(chan struct{}, 1), owned: map[int32]bool{}}
+	var err error
+	m.Client, err = c.Connect(name,
+		kgo.ConsumerGroup(group),
+		kgo.ConsumeTopics(topic),
+		kgo.DisableAutoCommit(),
+		kgo.SessionTimeout(sessionTimeout),
+		kgo.RebalanceTimeout(sessionTimeout),
+		// Heartbeats are how members hear of a rebalance, so this sets the pace of a hand-over.
+		kgo.HeartbeatInterval(min(sessionTimeout/4, 500*time.Millisecond)),
+		kgo.OnPartitionsAssigned(m.update(true, true)),
+		kgo.OnPartitionsRevoked(m.update(false, true)),
+		kgo.OnPartitionsLost(m.update(false, false)),
+	)
+	if err != nil {
+		return nil, err
+	}
+	m.kgo.PauseFetchTopics(topic)
+	return m, nil
+}
+
+func (m *Member) update(own, joined bool) func(context.Context, *kgo.Client, map[string][]int32) {
+	return func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.joined = joined
+		for _, p := range partitions[m.topic] {
+			if delete(m.owned, p); own {
+				m.owned[p] = true
+			}
+		}
+		select {
+		case m.changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Changed signals that Owned may have changed.
+func (m *Member) Changed() <-chan struct{} { return m.changed }
+
+// Owned returns the partitions assigned to this member, and whether it is in the group at all.
+func (m *Member) Owned() (partitions map[int32]bool, joined bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return maps.Clone(m.owned), m.joined
+}
+
+// Watch returns when ctx ends, or when the group turns this member away for good.
+func (m *Member) Watch(ctx context.Context) error {
+	for ctx.Err() == nil {
+		for _, e := range m.kgo.PollFetches(ctx).Errors() {
+			if err := classify(e.Err); fault.IsPermanent(err) {
+				return fmt.Errorf("group %s on topic %s: %w", m.group, m.topic, err)
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// Publish commits offsets for the owned partitions, in the background. They are
+// for lag dashboards alone, so a failure is ignored.
+func (m *Member) Publish(ctx context.Context, offsets []schemas.Offset) {
+	owned, _ := m.Owned()
+	mine := map[int32]kgo.EpochOffset{}
+	for p, offset := range offsets {
+		if owned[int32(p)] {
+			mine[int32(p)] = kgo.EpochOffset{Epoch: -1, Offset: int64(offset)}
+		}
+	}
+	if len(mine) > 0 {
+		m.kgo.CommitOffsets(ctx, map[string]map[int32]kgo.EpochOffset{m.topic: mine},
+			func(*kgo.Client, *kmsg.OffsetCommitRequest, *kmsg.OffsetCommitResponse, error) {})
+	}
+}
+
+// Close leaves the group, so that others take over at once, but does not wait
+// long for a broker that is down.
+func (m *Member) Close() {
+	closed := make(chan struct{})
+	go func() {
+		m.Client.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(time.Second):
+	}
+}
