@@ -1,0 +1,94 @@
+package partitioner
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shapeloom/shapeloom/internal/crs"
+	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// BestOverlap is the stock Mapper. It reads a record in the index's format, and
+// keys each shape by the cell that it overlaps most.
+type BestOverlap struct{ Identity }
+
+// Map places each of the record's shapes.
+func (m BestOverlap) Map(c *Context, r *schemas.Record) error {
+	return c.Shapes(r, func(s *schemas.Shape) error { return m.Place(c, s) })
+}
+
+// Place emits one shape as a row of its best cell, or rejects it if its geometry
+// is malformed or does not belong in the index's CRS. It keeps nothing of s.
+func (BestOverlap) Place(c *Context, s *schemas.Shape) error {
+	if c.task.Plan.Settings.Pairs {
+		return errors.New("a job with a Reducer takes pairs, not shapes")
+	}
+	cell, box := schemas.NullCell, schemas.NoBox()
+	if s.Geometry != nil {
+		info, err := geometry.Inspect(s.Geometry)
+		if err == nil && !info.Box.IsEmpty() {
+			box, err = info.Box, c.admit(s.CRS, info.Box)
+		}
+		if err != nil {
+			return c.rejectShape(s, err)
+		}
+	}
+	if !box.IsEmpty() && c.locator != nil {
+		cell = c.locator.Best(box)
+	}
+	c.mapped.Rows++
+	return c.emitRow(&c.encoder, cell, box, s)
+}
+
+// Shapes reads a record in the index's format and calls each for every shape,
+// which is valid only during the call. What cannot be read is rejected.
+func (c *Context) Shapes(r *schemas.Record, each func(*schemas.Shape) error) error {
+	sink := shapeSink{Context: c, each: each}
+	err := c.decoder.Decode(c, r, &sink)
+	if err != nil && !sink.failed {
+		// Not the Mapper's fault, nor the record's: a later attempt may succeed.
+		return c.check(fmt.Errorf("%s: %w", c.place(), err))
+	}
+	return err
+}
+
+type shapeSink struct {
+	*Context
+	each   func(*schemas.Shape) error
+	failed bool
+}
+
+func (s *shapeSink) Shape(shape *schemas.Shape) error {
+	err := s.each(shape)
+	s.failed = err != nil
+	return err
+}
+
+// admit says why a shape does not belong in the index's CRS. While a sample is
+// still to settle the CRS, every shape does.
+func (c *Context) admit(declared schemas.CRS, box schemas.Box) error {
+	index := c.task.Plan.CRS
+	switch {
+	case index == schemas.Undeclared:
+		return nil
+	case declared != index && declared != schemas.Undeclared:
+		return fmt.Errorf("its CRS is %.40s, but the index's is %.40s", declared, index)
+	case declared != index && index != schemas.LonLat && index != schemas.Planar && c.task.Plan.Settings.CRS != index:
+		return fmt.Errorf("it declares no CRS, while others declare %.40s: pass --crs if that is its CRS too", index)
+	case c.degrees && !degrees.Covers(box):
+		return fmt.Errorf("longitude %g to %g, latitude %g to %g is off the globe: pass --crs if the coordinates are not degrees",
+			box.MinX, box.MaxX, box.MinY, box.MaxY)
+	}
+	return nil
+}
+
+// degrees has room for longitudes from 0 to 360, lines unwrapped past 180, and rounding.
+var degrees = schemas.Box{MinX: -360.000001, MinY: -90.000001, MaxX: 360.000001, MaxY: 90.000001}
+
+func inDegrees(c schemas.CRS) bool { return c != schemas.Undeclared && crs.Geographic(c) }
+
+// rejectShape stores a shape that was read but cannot be placed.
+func (c *Context) rejectShape(_ *schemas.Shape, why error) error {
+	return c.Reject(schemas.Reject{Reason: why.Error(), Data: c.record.Value})
+}

@@ -1,0 +1,61 @@
+// Package partitioner reads ranges of the source topic, runs a Mapper over their
+// records, and writes what it emits to the shuffle topic.
+//
+// It owns the Mapper API and the stock Mappers. It knows nothing of segments or
+// versions, and it keeps nothing from one attempt to the next.
+package partitioner
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/shapeloom/shapeloom/internal/fault"
+	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// Options are what a partitioner needs beside the plan.
+type Options struct {
+	// Mapper makes the Mapper of each attempt. Nil means BestOverlap.
+	Mapper func() Mapper
+	// Registry is the Schema Registry's URL with its credentials, which plans never carry.
+	Registry string
+}
+
+// Run serves as a partitioner until ctx ends. Programs call it through package shapeloom.
+func Run(ctx context.Context, env *role.Env, options Options) error {
+	if err := options.Check(env.Settings); err != nil {
+		return err
+	}
+	slots := runtime.GOMAXPROCS(0)
+	return role.Worker{
+		Seat:  role.Seat{Role: "partitioner", Group: env.Names().Partitioners, Topic: env.Settings.Topic},
+		Takes: func(p schemas.Phase) bool { return p == schemas.Sampling || p == schemas.Mapping },
+		Slots: slots,
+		Do: func(ctx context.Context, task *role.Task) (schemas.Report, error) {
+			if task.Phase == schemas.Sampling {
+				return sample(ctx, task, options)
+			}
+			return attempt(ctx, task, options, int(env.Memory)/slots)
+		},
+	}.Run(ctx, env)
+}
+
+// Check refuses to run the stock Mapper for an index that a custom one makes.
+func (o Options) Check(settings schemas.Settings) error {
+	if o.Mapper == nil && settings.Mapper != "" {
+		return fault.Permanentf("the index is made by the Mapper %s: run its partitioners and replays from that program", settings.Mapper)
+	}
+	return nil
+}
+
+// attempt maps one split.
+func attempt(ctx context.Context, task *role.Task, options Options, budget int) (schemas.Report, error) {
+	split := task.Splits[task.Index]
+	out := newShuffler(ctx, task, budget)
+	mapped, err := runMapper(ctx, task, options, task.Client.Reader(task.Plan.Source, split.Partition).Read(ctx, split.Range), out)
+	if err == nil {
+		err = out.finish(mapped)
+	}
+	return schemas.Report{Mapped: mapped}, err
+}

@@ -1,0 +1,122 @@
+package partitioner
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math/rand/v2"
+
+	"github.com/shapeloom/shapeloom/internal/kafka"
+	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+const (
+	probeBytes = 64 << 10
+	// Neighbouring records may be neighbours in space, so balance takes many probes a cell.
+	probesPerCell  = 48
+	minProbes      = 16
+	samplesPerCell = 1000
+	minSamples     = 4096
+)
+
+// sampler runs the Mapper over probes spread evenly across a split, and keeps a
+// seeded, weighted sample of the shapes.
+type sampler struct {
+	task   *role.Task
+	random *rand.Rand
+	// scale is how many offsets each one of the current probe stands for.
+	scale float64
+	// step is the weight below which a shape is kept only by chance.
+	step    float64
+	weight  float64
+	samples schemas.Samples
+	votes   map[schemas.CRS]int64
+}
+
+func sample(ctx context.Context, task *role.Task, options Options) (schemas.Report, error) {
+	split := task.Splits[task.Index]
+	s := &sampler{
+		task: task, step: 1, votes: map[schemas.CRS]int64{},
+		random: rand.New(rand.NewPCG(uint64(split.Partition), uint64(split.Start))),
+	}
+	mapped, err := runMapper(ctx, task, options, s.probes(ctx, split), s)
+	return schemas.Report{Mapped: mapped, Sampled: &schemas.Sampled{Samples: s.samples, Weight: int64(s.weight), Votes: s.votes}}, err
+}
+
+// probes cuts the split into equal strata and yields one fetch from each.
+func (s *sampler) probes(ctx context.Context, split schemas.Split) iter.Seq2[kafka.Fetched, error] {
+	return func(yield func(kafka.Fetched, error) bool) {
+		reader := s.task.Client.Reader(s.task.Plan.Source, split.Partition)
+		pilot, err := reader.Fetch(ctx, split.Range, probeBytes)
+		if s.scale = 1; err != nil || pilot.End == split.End {
+			yield(pilot, err)
+			return
+		}
+		width := max(pilot.Len(), split.Len()/s.probeCount(pilot, split))
+		for start := split.Start; start < split.End; start += schemas.Offset(width) {
+			stratum := schemas.Range{Start: start, End: start + schemas.Offset(width)}.Clip(split.Range)
+			skip := s.random.Int64N(max(stratum.Len()-pilot.Len(), 0) + 1)
+			probe, err := reader.Fetch(ctx, schemas.Range{Start: start + schemas.Offset(skip), End: stratum.End}, probeBytes)
+			s.scale = float64(stratum.Len()) / float64(probe.Len())
+			if !yield(probe, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (s *sampler) probeCount(pilot kafka.Fetched, split schemas.Split) int64 {
+	var bytes int64
+	for _, record := range pilot.Records {
+		bytes += int64(len(record.Value))
+	}
+	bytes *= split.Len() / pilot.Len()
+	if s.task.Limit > 0 {
+		bytes = min(bytes, s.task.Limit)
+	}
+	return max(minProbes, probesPerCell*bytes/s.task.Plan.Settings.CellSize)
+}
+
+func (s *sampler) row(_ schemas.CellID, box schemas.Box, declared schemas.CRS, row []byte) error {
+	if box.IsEmpty() {
+		return nil
+	}
+	s.votes[vote(declared, box)]++
+	x, y := box.Center()
+	weight := s.scale * float64(len(row)+1)
+	s.weight += weight
+	s.keep(schemas.Sample{X: x, Y: y, Weight: weight})
+	if len(s.samples) > minSamples && 2*s.step*samplesPerCell <= float64(s.task.Plan.Settings.CellSize) {
+		all := s.samples
+		s.samples, s.step = all[:0], 2*s.step
+		for _, sample := range all {
+			s.keep(sample)
+		}
+	}
+	return nil
+}
+
+// keep takes a sample with a chance that leaves its expected weight as it was.
+func (s *sampler) keep(sample schemas.Sample) {
+	if s.random.Float64()*s.step < sample.Weight {
+		sample.Weight = max(sample.Weight, s.step)
+		s.samples = append(s.samples, sample)
+	}
+}
+
+func (*sampler) pair(_, _ []byte) error { return errors.New("pairs are not sampled") }
+
+// vote returns the CRS that a shape suggests for the index.
+func vote(declared schemas.CRS, box schemas.Box) schemas.CRS {
+	// AIS sends latitude 91 for "no fix", which is still a sign of degrees.
+	nearlyDegrees := schemas.Box{MinX: degrees.MinX, MinY: -91, MaxX: degrees.MaxX, MaxY: 91}
+	switch {
+	case declared != schemas.Undeclared:
+		return declared
+	case nearlyDegrees.Covers(box):
+		return schemas.LonLat
+	default:
+		return schemas.Planar
+	}
+}

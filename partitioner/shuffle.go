@@ -1,0 +1,141 @@
+package partitioner
+
+import (
+	"context"
+	"encoding/binary"
+	"sync"
+
+	"github.com/shapeloom/shapeloom/internal/kafka"
+	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+const (
+	// packSize is how many bytes of one key's values make a shuffle record.
+	packSize = 256 << 10
+	// packOverhead is about what a pack costs in memory beside its values.
+	packOverhead = 128
+)
+
+var packBuffers = sync.Pool{New: func() any { return new([packSize]byte) }}
+
+// pack is the values of one key that are yet to be sent.
+type pack struct {
+	key       []byte
+	partition int32
+	values    []byte
+	count     int64
+}
+
+// shuffler packs an attempt's output by key and writes it to the shuffle topic.
+type shuffler struct {
+	ctx        context.Context
+	attempt    string
+	writer     *kafka.Writer
+	partitions int32
+
+	cells        map[schemas.CellID]*pack
+	keys         map[string]*pack
+	held, budget int
+
+	counts  map[int32]int64
+	weights map[schemas.CellID]int64
+}
+
+func newShuffler(ctx context.Context, task *role.Task, budget int) *shuffler {
+	attempt := schemas.NewID()
+	return &shuffler{
+		ctx: ctx, attempt: attempt, writer: task.Client.Writer(task.Plan.Shuffle.Name, attempt),
+		partitions: task.Plan.Shuffle.Partitions, budget: budget,
+		cells: map[schemas.CellID]*pack{}, keys: map[string]*pack{},
+		counts: map[int32]int64{}, weights: map[schemas.CellID]int64{},
+	}
+}
+
+func (s *shuffler) row(cell schemas.CellID, _ schemas.Box, _ schemas.CRS, row []byte) error {
+	p := s.cells[cell]
+	if p == nil {
+		p = s.open(cell.Key(), cell.Partition(s.partitions))
+		s.cells[cell] = p
+	}
+	return s.add(p, row)
+}
+
+func (s *shuffler) pair(key, value []byte) error {
+	p := s.keys[string(key)]
+	if p == nil {
+		p = s.open(append([]byte{}, key...), schemas.KeyPartition(key, s.partitions))
+		s.keys[string(key)] = p
+	}
+	return s.add(p, value)
+}
+
+func (s *shuffler) open(key []byte, partition int32) *pack {
+	s.held += packOverhead + 2*len(key)
+	return &pack{key: key, partition: partition}
+}
+
+func (s *shuffler) add(p *pack, value []byte) error {
+	s.held -= cap(p.values)
+	if len(p.values)+binary.MaxVarintLen32+len(value) > packSize {
+		if err := s.send(p); err != nil {
+			return err
+		}
+		// A key that has filled one pack is likely to fill another.
+		p.values = packBuffers.Get().(*[packSize]byte)[:0]
+	}
+	p.values = schemas.AppendFrame(p.values, value)
+	p.count++
+	if s.held += cap(p.values); s.held > s.budget {
+		return s.sendAll()
+	}
+	return nil
+}
+
+func (s *shuffler) send(p *pack) error {
+	values := p.values
+	if len(values) == 0 {
+		return nil
+	}
+	s.counts[p.partition] += p.count
+	if len(s.cells) > 0 {
+		cell, _ := schemas.ParseCellKey(p.key) // we wrote it
+		s.weights[cell] += int64(len(values))
+	}
+	p.values, p.count = nil, 0
+	return s.writer.Write(s.ctx, p.partition, p.key, values, func() {
+		if cap(values) == packSize {
+			packBuffers.Put((*[packSize]byte)(values[:packSize]))
+		}
+	})
+}
+
+func (s *shuffler) sendAll() error {
+	for _, p := range s.cells {
+		if err := s.send(p); err != nil {
+			return err
+		}
+	}
+	for _, p := range s.keys {
+		if err := s.send(p); err != nil {
+			return err
+		}
+	}
+	clear(s.cells)
+	clear(s.keys)
+	s.held = 0
+	return nil
+}
+
+// finish waits until Kafka has everything, and says in mapped where it is.
+func (s *shuffler) finish(mapped *schemas.Mapped) error {
+	if err := s.sendAll(); err != nil {
+		return err
+	}
+	written, err := s.writer.Flush(s.ctx)
+	mapped.Attempt, mapped.Weights, mapped.Shuffled = s.attempt, s.weights, map[int32]schemas.Shuffled{}
+	for partition, count := range s.counts {
+		mapped.Shuffled[partition] = schemas.Shuffled{Range: written[partition], Values: count}
+	}
+	return err
+}

@@ -1,0 +1,171 @@
+package reducer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/shapeloom/shapeloom/internal/cells"
+	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/internal/segment"
+	"github.com/shapeloom/shapeloom/internal/store"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+var rejectFields = func() (names []string) {
+	for _, c := range schemas.RejectColumns() {
+		names = append(names, c.Field)
+	}
+	return names
+}()
+
+// segmentLimit is the most weight in a segment of several rows. It leaves a cell
+// room to pass the weight at which it splits, and a file room for its footer.
+func segmentLimit(cellSize int64) int64 { return cellSize * 7 / 4 }
+
+// heap is the rows of one cell that are not yet in a segment.
+type heap struct {
+	cell    schemas.CellID
+	batches []schemas.Batch
+	weight  int64
+	// rewrite is the cell's upkeep, if any.
+	rewrite *schemas.Rewrite
+	// parts is set once the cell has split. Its rows then go to their heaps.
+	parts *cells.Locator
+}
+
+// packer collects rows by cell and writes them as segments: one for each cell,
+// and more where a cell or the memory budget overflows.
+type packer struct {
+	ctx   context.Context
+	store store.Store
+	task  *role.Task
+
+	heaps          map[schemas.CellID]*heap
+	weight, budget int64
+	sealed         schemas.Sealed
+}
+
+func newPacker(ctx context.Context, st store.Store, task *role.Task, budget int64) *packer {
+	p := &packer{ctx: ctx, store: st, task: task, heaps: map[schemas.CellID]*heap{}, budget: budget}
+	p.sealed.Parts = map[schemas.CellID][]schemas.Cell{}
+	for _, rewrite := range task.Reductions[task.Index].Rewrites {
+		p.heap(rewrite.Cell.ID).rewrite = &rewrite
+	}
+	return p
+}
+
+func (p *packer) heap(cell schemas.CellID) *heap {
+	if p.heaps[cell] == nil {
+		p.heaps[cell] = &heap{cell: cell}
+	}
+	return p.heaps[cell]
+}
+
+func (p *packer) add(key, rows []byte, fields []string) error {
+	cell, err := schemas.ParseCellKey(key)
+	if err != nil {
+		return fmt.Errorf("shuffle key %q is no cell: %w", key, err)
+	}
+	if cell == schemas.RejectCell {
+		fields = rejectFields
+	}
+	// A copy, because the rows would pin the whole fetch that they came in.
+	return p.admit(p.heap(cell), schemas.Batch{Fields: fields, Rows: bytes.Clone(rows)})
+}
+
+// admit adds a batch to a heap, and then keeps to the budget.
+func (p *packer) admit(h *heap, batch schemas.Batch) error {
+	err := p.pile(h, batch)
+	for err == nil && p.weight > p.budget {
+		err = p.flush(slices.MaxFunc(slices.Collect(maps.Values(p.heaps)), func(a, b *heap) int {
+			return cmp.Compare(a.weight, b.weight)
+		}))
+	}
+	return err
+}
+
+// pile adds a batch to a heap, and flushes the heap each time it is full.
+func (p *packer) pile(h *heap, batch schemas.Batch) error {
+	for len(batch.Rows) > 0 {
+		if h.parts != nil {
+			return p.route(h.parts, batch)
+		}
+		n := fitting(batch.Rows, segmentLimit(p.task.Plan.Settings.CellSize)-h.weight, h.weight == 0)
+		h.batches = append(h.batches, schemas.Batch{Fields: batch.Fields, Rows: batch.Rows[:n]})
+		h.weight += int64(n)
+		p.weight += int64(n)
+		if batch.Rows = batch.Rows[n:]; len(batch.Rows) > 0 {
+			if err := p.flush(h); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// fitting returns the length of the leading rows that fit in room.
+func fitting(rows []byte, room int64, atLeastOne bool) (n int) {
+	for int64(len(rows)) > room {
+		_, rest, ok := schemas.CutFrame(rows[n:])
+		if !ok {
+			break // for the segment writer to refuse
+		}
+		end := len(rows) - len(rest)
+		if int64(end) > room && (n > 0 || !atLeastOne) {
+			return n
+		}
+		n = end
+	}
+	return len(rows)
+}
+
+// flush empties a heap: into its parts if its cell is to split, and else into a segment.
+func (p *packer) flush(h *heap) error {
+	if h.weight == 0 {
+		return nil
+	}
+	batches := h.batches
+	p.weight -= h.weight
+	h.batches, h.weight = nil, 0
+	if h.rewrite != nil && len(h.rewrite.Into) > 0 && p.sealed.Parts[h.cell] == nil {
+		if err := p.split(h, batches); err != nil || h.parts != nil {
+			return err
+		}
+	}
+	columns := p.task.Columns
+	if h.cell == schemas.RejectCell {
+		columns = schemas.RejectColumns()
+	}
+	path := schemas.NewSegmentPath(p.task.Plan.Base+1, h.cell)
+	written, err := segment.Write(p.ctx, p.store, path, h.cell, columns, p.task.Plan.CRS, batches)
+	if err != nil {
+		return fmt.Errorf("writing segment %s: %w", path, err)
+	}
+	p.sealed.Segments = append(p.sealed.Segments, written)
+	p.task.Progress()
+	return nil
+}
+
+func (p *packer) seal() (*schemas.Sealed, error) {
+	// The cells with nothing to merge go first, to free memory for those that have.
+	heaps := slices.Collect(maps.Values(p.heaps))
+	for _, h := range heaps {
+		if h.rewrite == nil {
+			if err := p.flush(h); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, h := range heaps {
+		if h.rewrite != nil {
+			if err := p.rewrite(h); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return &p.sealed, nil
+}

@@ -1,0 +1,80 @@
+// Package reducer reads one range of a shuffle partition, keeps what the accepted
+// attempts wrote, and seals it in segments. Compaction, cell splits and replay are
+// the same work, with stored segments as more input.
+//
+// It knows nothing of the source topic or of the version log, and never deletes a file.
+package reducer
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/shapeloom/shapeloom/internal/kafka"
+	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// sealer turns one shuffle partition's values into segments.
+type sealer interface {
+	// add takes framed values of one key, and keeps neither slice.
+	add(key, values []byte, fields []string) error
+	seal() (*schemas.Sealed, error)
+}
+
+// Run serves as a reducer until ctx ends. With a nil Func it writes R-tree
+// segments. Programs call it through package shapeloom.
+func Run(ctx context.Context, env *role.Env, reduce Func) error {
+	// Fewer tasks run at once sooner than one of them cannot hold a full segment.
+	slots := min(int64(runtime.GOMAXPROCS(0)), max(1, env.Memory/segmentLimit(env.Settings.CellSize)))
+	return role.Worker{
+		Seat:  role.Seat{Role: "reducer", Group: env.Names().Reducers, Topic: env.Names().Shuffle},
+		Takes: func(p schemas.Phase) bool { return p == schemas.Reducing },
+		Slots: int(slots),
+		Do: func(ctx context.Context, task *role.Task) (schemas.Report, error) {
+			var s sealer = newPacker(ctx, env.Store, task, env.Memory/slots)
+			if reduce != nil {
+				s = newGrouper(ctx, env.Store, task, reduce)
+			}
+			sealed, err := reduction(ctx, task, s)
+			return schemas.Report{Sealed: sealed}, err
+		},
+	}.Run(ctx, env)
+}
+
+func reduction(ctx context.Context, task *role.Task, s sealer) (*schemas.Sealed, error) {
+	work := task.Reductions[task.Index]
+	joiners := make(map[string]*kafka.Joiner, len(task.Accepted))
+	for attempt := range task.Accepted {
+		joiners[attempt] = &kafka.Joiner{}
+	}
+	var count int64
+	for fetched, err := range task.Client.Reader(task.Plan.Shuffle, work.Partition).Read(ctx, work.Range) {
+		if err != nil {
+			return nil, err
+		}
+		task.Progress()
+		for _, record := range fetched.Records {
+			stamp, _ := kafka.StampOf(record)
+			joiner, accepted := joiners[stamp.Writer]
+			if !accepted {
+				continue
+			}
+			values, whole := joiner.Join(stamp, record.Value)
+			if !whole {
+				continue
+			}
+			for range schemas.Frames(values) {
+				count++
+			}
+			if err := s.add(record.Key, values, task.Accepted[stamp.Writer]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	sealed, err := s.seal()
+	if err != nil {
+		return nil, err
+	}
+	sealed.Values = count
+	return sealed, nil
+}
