@@ -1,0 +1,152 @@
+// Package committer cuts plans, collects their reports and seals, and commits
+// each as the next version. Any number may run: a consumer group elects one, and
+// the log's create-if-absent keeps a deposed one harmless.
+//
+// Its decisions are a pure state machine, with Kafka and the store at the edge.
+// It never reads a source record or a segment.
+package committer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/shapeloom/shapeloom/internal/fault"
+	"github.com/shapeloom/shapeloom/internal/kafka"
+	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// Policy says when to cut plans and when to give them up.
+type Policy struct {
+	// Interval is the time between cuts while there is no backlog.
+	Interval time.Duration
+	// Deadline is how long a plan may go without progress.
+	Deadline time.Duration
+	// PlanSize caps the estimated weight of a deployment's plan.
+	PlanSize int64
+	// Until, unless nil, is how far to read each partition. One that it lacks is not read.
+	Until map[int32]schemas.Offset
+	// SkipLost records a gap, and goes on, where retention has overtaken the index.
+	SkipLost bool
+	// Tries is how many failures in a row end the committer; 0 is no limit.
+	Tries int
+}
+
+// Options are a committer's own settings.
+type Options struct {
+	Policy
+	// Retention is how long a replaced version stays readable.
+	Retention time.Duration
+	// ShufflePartitions applies if the shuffle topic has to be created.
+	ShufflePartitions int32
+	// Goal, if set, ends the committer at the first version that meets it, whoever commits that.
+	Goal func(*table.Snapshot) bool
+	// Progress, if set, hears how many tasks of the current phase are done.
+	Progress func(phase schemas.Phase, done, total int)
+}
+
+// committer is what lasts from one session to the next.
+type committer struct {
+	Options
+	*role.Env
+	head    *table.Snapshot
+	metrics *metrics
+}
+
+// Run serves as a committer until ctx ends or the goal is met, and returns the
+// newest version it knows. Programs call it through package shapeloom.
+func Run(ctx context.Context, env *role.Env, head *table.Snapshot, options Options) (*table.Snapshot, error) {
+	c := &committer{Options: options, Env: env, head: head, metrics: newMetrics(env.Metrics)}
+	seat := role.Seat{
+		Role: "committer", Group: env.Names().Committers, Topic: env.Names().Control,
+		Prepare: func(ctx context.Context, client *kafka.Client) error {
+			return CreateTopics(ctx, client, env.Names(), options.ShufflePartitions)
+		},
+	}
+	err := env.Serve(ctx, seat, c.serve)
+	if err == nil {
+		err = fault.Retry(ctx, env.Patience, func() error { return c.head.ReconcileMaster(ctx, c.Store) })
+	}
+	return c.head, err
+}
+
+// CreateTopics creates an index's own topics, unless they exist. Nothing in them
+// outlives a plan, so retention only backs up the trimming.
+func CreateTopics(ctx context.Context, client *kafka.Client, names schemas.Names, shufflePartitions int32) error {
+	configs := map[string]string{
+		"cleanup.policy":    "delete",
+		"max.message.bytes": "2097152",
+		"retention.ms":      "86400000",
+		"retention.bytes":   "-1",
+		// Kafka frees the disk only a whole log segment at a time.
+		"segment.bytes": "67108864",
+	}
+	_, err := client.Ensure(ctx, names.Shuffle, shufflePartitions, configs)
+	if err == nil {
+		_, err = client.Ensure(ctx, names.Control, 1, configs)
+	}
+	return err
+}
+
+// errGoal and errDeposed end a term.
+var errGoal, errDeposed = errors.New("the goal is met"), errors.New("another committer leads")
+
+// serve stands by, and leads whenever the group gives it the control partition.
+func (c *committer) serve(ctx context.Context, s *role.Session) error {
+	for {
+		err := c.standBy(ctx, s)
+		if err == nil {
+			c.metrics.leader.Set(1)
+			err = newTerm(c, s).run(ctx)
+			c.metrics.standBy()
+		}
+		if errors.Is(err, errGoal) {
+			return nil
+		}
+		if !errors.Is(err, errDeposed) {
+			return err
+		}
+	}
+}
+
+func (c *committer) standBy(ctx context.Context, s *role.Session) error {
+	var poll <-chan time.Time
+	if c.Goal != nil {
+		poll = time.Tick(250 * time.Millisecond)
+	}
+	for !s.Owned()[0] {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.Member.Changed():
+		case <-s.Messages:
+		case <-poll:
+			if err := c.refresh(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// refresh moves to the log's head, and returns errGoal if that meets the goal.
+func (c *committer) refresh(ctx context.Context) error {
+	head, err := c.head.Refresh(ctx, c.Store)
+	if errors.Is(err, table.ErrCorrupt) || errors.Is(err, table.ErrNoIndex) {
+		err = fault.Permanent(err)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the version log: %w", err)
+	}
+	return c.adopt(head)
+}
+
+func (c *committer) adopt(head *table.Snapshot) error {
+	if c.head = head; c.Goal != nil && c.Goal(head) {
+		return errGoal
+	}
+	return nil
+}

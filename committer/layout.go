@@ -1,0 +1,79 @@
+package committer
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/shapeloom/shapeloom/internal/cells"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// An input of a few cells' weight still gets up to minCells, none lighter than
+// minCellWeight, so that its reducers keep the cores busy.
+const (
+	minCells      = 8
+	minCellWeight = 2 << 20
+)
+
+// afterSampling settles the CRS, the plan's size and the first layout.
+func (f *flight) afterSampling() error {
+	if err := f.checkReadable(); err != nil && len(f.stored) == 0 {
+		return err
+	}
+	var samples []schemas.Sample
+	var total float64
+	votes, weights := map[schemas.CRS]int64{}, make([]float64, len(f.reports))
+	for i, r := range f.reports {
+		samples, weights[i] = append(samples, r.Sampled.Samples...), float64(r.Sampled.Weight)
+		total += weights[i]
+		for crs, n := range r.Sampled.Votes {
+			votes[crs] += n
+		}
+	}
+	f.plan.CRS = cmp.Or(f.plan.Settings.CRS, elect(votes))
+	total *= f.trim(weights)
+	if !f.layout.Fixed {
+		n := max(math.Ceil(total/float64(f.plan.Settings.CellSize)), min(minCells, total/minCellWeight))
+		layout, err := cells.Plan(f.plan.Settings.Layout, samples, int(n))
+		if err != nil {
+			return err
+		}
+		used := max(f.layout.NextID, 1) - 1
+		for i := range layout.Cells {
+			layout.Cells[i].ID += used
+		}
+		layout.NextID += used
+		f.layout = layout
+	}
+	f.beginMapping()
+	return nil
+}
+
+// elect returns the CRS with the most votes. Lon/lat wins a tie.
+func elect(votes map[schemas.CRS]int64) schemas.CRS {
+	best := schemas.LonLat
+	for _, crs := range slices.Sorted(maps.Keys(votes)) {
+		if votes[crs] > votes[best] {
+			best = crs
+		}
+	}
+	return best
+}
+
+// withParts replaces each cell that has split by its parts.
+func withParts(layout schemas.Layout, parts map[schemas.CellID][]schemas.Cell) schemas.Layout {
+	if len(parts) == 0 {
+		return layout
+	}
+	whole := layout.Cells
+	layout.Cells = nil
+	for _, cell := range whole {
+		if parts[cell.ID] == nil {
+			layout.Cells = append(layout.Cells, cell)
+		}
+		layout.Cells = append(layout.Cells, parts[cell.ID]...)
+	}
+	return layout
+}

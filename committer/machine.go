@@ -1,0 +1,264 @@
+package committer
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/shapeloom/shapeloom/internal/fault"
+	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+const (
+	// maxPoll bounds how long a record after a quiet spell, or a replay, goes unnoticed.
+	maxPoll = 2 * time.Second
+	// A fault that looks permanent gets a few tries, since user code may call out.
+	permanentTries = 3
+	minBackoff     = 50 * time.Millisecond
+	maxBackoff     = 5 * time.Second
+	// repeatDelay keeps two committers that each believe they lead from shouting.
+	repeatDelay = 500 * time.Millisecond
+)
+
+// An event is something that the machine hears.
+type event interface{ event() }
+
+type (
+	// woke says that the machine's alarm has come.
+	woke struct{}
+	// reported brings a worker's report.
+	reported struct{ schemas.Report }
+	// overruled says that another committer's order has followed ours.
+	overruled struct{}
+	// committed answers commit.
+	committed struct{ head *table.Snapshot }
+	// faulted answers any action that failed.
+	faulted struct{ err error }
+)
+
+func (woke) event()      {}
+func (surveyed) event()  {}
+func (reported) event()  {}
+func (overruled) event() {}
+func (committed) event() {}
+func (faulted) event()   {}
+
+// An action is something that the machine asks for.
+type action interface{ action() }
+
+type (
+	// survey asks for a surveyed.
+	survey struct{}
+	// announce sends an order.
+	announce struct{ order *schemas.Order }
+	// commit asks for the version after base, if it is absent.
+	commit struct {
+		base   *table.Snapshot
+		change table.Change
+		// shuffled is where the plan's records end in each shuffle partition.
+		shuffled map[int32]schemas.Offset
+	}
+	// warn says that a plan or a survey failed, and that another will follow.
+	warn struct{ err error }
+	// stop ends the committer.
+	stop struct{ err error }
+)
+
+func (survey) action()   {}
+func (announce) action() {}
+func (commit) action()   {}
+func (warn) action()     {}
+func (stop) action()     {}
+
+// machine makes all of a leader's decisions: an event in, actions out, and no
+// I/O or clock of its own. A new leader starts a new machine, and so never
+// adopts an old plan.
+type machine struct {
+	Policy
+	newID func() string
+
+	// alarm is when the machine wants to hear woke.
+	alarm   time.Time
+	greeted bool
+	flight  *flight
+	// due is when the next plan may be cut.
+	due time.Time
+	// deadline is when the plan in flight fails, unless it makes progress.
+	deadline time.Time
+	// These count the failures since the last commit: all, permanent ones, and missed deadlines.
+	failures, permanent, stalls int
+	// refusal is why the replay with the id refused could not be done.
+	refused, refusal string
+}
+
+func (m *machine) handle(now time.Time, e event) []action {
+	switch e := e.(type) {
+	case woke:
+		return m.onWoke(now)
+	case surveyed:
+		return m.onSurveyed(now, e)
+	case reported:
+		return m.onReported(now, &e.Report)
+	case overruled:
+		if m.flight != nil && now.Add(repeatDelay).Before(m.alarm) {
+			m.alarm = now.Add(repeatDelay)
+		}
+	case committed:
+		return m.onCommitted(now, e.head)
+	case faulted:
+		return m.fail(now, e.err)
+	}
+	return nil
+}
+
+func (m *machine) onWoke(now time.Time) []action {
+	switch {
+	case m.flight == nil:
+		return []action{survey{}}
+	case now.Before(m.deadline):
+		m.alarm = m.deadline
+		return []action{announce{m.flight.order}}
+	default:
+		m.stalls++
+		return m.fail(now, m.flight.stalled(m.patience(m.stalls-1)))
+	}
+}
+
+// patience doubles with each missed deadline, in case the work is only slow.
+func (m *machine) patience(stalls int) time.Duration { return m.Deadline << min(stalls, 4) }
+
+func (m *machine) onSurveyed(now time.Time, s surveyed) (actions []action) {
+	if !m.greeted {
+		m.greeted, actions = true, []action{idle(s.head)}
+	}
+	if err := s.checkSource(); err != nil {
+		return []action{stop{err}}
+	}
+	var next *flight
+	var err error
+	switch {
+	case s.replay != nil:
+		next, err = s.cutReplay()
+		if s.replay.ID == m.refused {
+			err = errors.New(m.refusal)
+		}
+		if err != nil {
+			return append(actions, s.refuse(m.newID(), err))
+		}
+	case !now.Before(m.due):
+		if next, err = s.cut(m.Policy); err != nil {
+			return []action{stop{err}}
+		}
+	}
+	if next == nil {
+		if !now.Before(m.due) {
+			m.failures, m.permanent = 0, 0 // nothing is left that could fail
+		}
+		m.sleep(now)
+		return actions
+	}
+	m.flight, m.due = next, now.Add(m.Interval)
+	next.launch(m.newID(), m.PlanSize)
+	return append(actions, m.proceed(now, nil)...)
+}
+
+func (m *machine) sleep(now time.Time) {
+	m.alarm = now.Add(min(m.Interval, maxPoll))
+	if m.due.After(now) && m.due.Before(m.alarm) {
+		m.alarm = m.due
+	}
+}
+
+func (m *machine) onReported(now time.Time, r *schemas.Report) []action {
+	f := m.flight
+	if f == nil || !f.awaits(r) {
+		return nil
+	}
+	if r.Failed != nil {
+		err := errors.New(r.Failed.Error)
+		if r.Failed.Permanent {
+			err = fault.Permanent(err)
+		}
+		return m.fail(now, err)
+	}
+	if r.Done() {
+		f.reports[r.Task] = r
+		f.open--
+	}
+	if f.open > 0 {
+		// An alarm that is set before the deadline repeats the order, and stays.
+		repeating := m.alarm.Before(m.deadline)
+		if m.deadline = now.Add(m.patience(m.stalls)); !repeating {
+			m.alarm = m.deadline
+		}
+		return nil
+	}
+	return m.proceed(now, f.advance())
+}
+
+// proceed announces the flight's order, or passes over a phase that has no tasks.
+func (m *machine) proceed(now time.Time, err error) []action {
+	f := m.flight
+	for err == nil && f.open == 0 && f.change == nil {
+		err = f.advance()
+	}
+	m.deadline = now.Add(m.patience(m.stalls))
+	m.alarm = m.deadline
+	switch {
+	case errors.As(err, new(unreadable)):
+		m.permanent = permanentTries
+		return m.fail(now, fault.Permanent(err))
+	case err != nil:
+		return m.fail(now, err)
+	case f.change != nil:
+		return []action{commit{f.base, *f.change, f.shuffled()}}
+	default:
+		return []action{announce{f.order}}
+	}
+}
+
+func (m *machine) onCommitted(now time.Time, head *table.Snapshot) []action {
+	if m.flight == nil || m.flight.backlog {
+		m.due = now
+	}
+	m.flight, m.failures, m.permanent, m.stalls = nil, 0, 0, 0
+	if m.sleep(now); !m.due.After(now) {
+		m.alarm = now
+	}
+	return []action{idle(head)}
+}
+
+// fail gives up the plan in flight, if any. Its files are left for clean-up, as
+// a failed commit may have succeeded.
+func (m *machine) fail(now time.Time, err error) []action {
+	f := m.flight
+	if f != nil {
+		m.due = now
+	}
+	m.flight, m.alarm = nil, now.Add(min(minBackoff<<min(m.failures, 10), maxBackoff))
+	if m.failures++; fault.IsPermanent(err) {
+		m.permanent++
+	}
+	switch {
+	case m.permanent >= permanentTries && f != nil && f.replay != nil:
+		// A replay that cannot be done must not stop the deployment that serves it.
+		m.refused, m.refusal, m.permanent = f.replay.ID, err.Error(), 0
+		return nil
+	case m.permanent >= permanentTries:
+		return []action{stop{err}}
+	case m.Tries > 0 && m.failures >= m.Tries:
+		return []action{stop{fmt.Errorf("gave up after %d tries: %w", m.failures, err)}}
+	default:
+		return []action{warn{err}}
+	}
+}
+
+// idle tells the workers to drop whatever they have, and where the index ends.
+func idle(head *table.Snapshot) announce {
+	order := &schemas.Order{Phase: schemas.Idle}
+	for _, p := range head.State.Sources {
+		order.Indexed = append(order.Indexed, p.End)
+	}
+	return announce{order}
+}
