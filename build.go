@@ -1,0 +1,161 @@
+package shapeloom
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/shapeloom/shapeloom/internal/broker"
+	"github.com/shapeloom/shapeloom/internal/pairs"
+	"github.com/shapeloom/shapeloom/internal/staging"
+	"github.com/shapeloom/shapeloom/internal/store"
+	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/producer"
+	"github.com/shapeloom/shapeloom/reducer"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// maxBuildShuffle keeps a large build within a broker's open files.
+const maxBuildShuffle = 512
+
+// Build runs the whole pipeline once, on a topic of its own, and puts the index
+// in place only when it is complete. Rejects are no error: see Result.Rejects.
+func Build(ctx context.Context, options Options, source Source) (result Result, err error) {
+	if options, err = options.prepare(); err != nil {
+		return result, err
+	}
+	target, err := store.Open(ctx, options.Index)
+	if err != nil {
+		return result, err
+	}
+	replace, err := options.checkTarget(ctx, target)
+	if err != nil {
+		return result, err
+	}
+	stage, err := staging.Begin(options.Index, target)
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, stage.Close()) }()
+	if err := store.Probe(ctx, target); err != nil {
+		return result, err
+	}
+	built, err := (&pipeline{Options: options}).build(ctx, source, stage.Index, stage.Scratch)
+	if err != nil {
+		return result, err
+	}
+	return resultOf(&table.Snapshot{}, built), stage.Publish(ctx, slices.Concat(built.Segments, built.Rejects), replace)
+}
+
+// checkTarget makes sure that a build would destroy nothing unasked.
+func (o Options) checkTarget(ctx context.Context, target store.Store) (replace bool, err error) {
+	_, err = table.Load(ctx, target)
+	switch {
+	case errors.Is(err, table.ErrNoIndex):
+		return false, checkVacant(ctx, target, o.Overwrite)
+	case err != nil && !errors.Is(err, table.ErrCorrupt):
+		return false, err
+	case !o.Overwrite:
+		return false, fmt.Errorf("%s is an index already: pass --overwrite to replace it", o.Index)
+	}
+	return true, nil
+}
+
+// MapReduce runs a job that is not spatial through the same shuffle and seal as
+// Build, and returns the reduced pairs in the order of their keys. It needs
+// Options.Mapper, and no Options.Index.
+func MapReduce(ctx context.Context, options Options, source Source, reduce reducer.Func) (reduced []schemas.Pair, result Result, err error) {
+	if options.Mapper == nil || reduce == nil {
+		return nil, result, badOptions("MapReduce needs a Mapper and a reducer")
+	}
+	if options.Index, err = os.MkdirTemp("", "shapeloom-"); err != nil {
+		return nil, result, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(options.Index)) }()
+	if options, err = options.prepare(); err != nil {
+		return nil, result, err
+	}
+	p := &pipeline{Options: options, reduce: reduce}
+	built, err := p.build(ctx, source, options.Index+"/pairs", options.Index+"/scratch")
+	if err != nil {
+		return nil, result, err
+	}
+	for _, segment := range built.Segments {
+		some, err := pairs.Read(ctx, p.store, segment)
+		if err != nil {
+			return nil, result, err
+		}
+		reduced = append(reduced, some...)
+	}
+	slices.SortFunc(reduced, func(a, b schemas.Pair) int { return bytes.Compare(a.Key, b.Key) })
+	return reduced, resultOf(&table.Snapshot{}, built), nil
+}
+
+// build publishes source to a new topic and runs one plan over it.
+func (p *pipeline) build(ctx context.Context, source Source, index, scratch string) (built *table.Snapshot, err error) {
+	settings, layout, err := p.newSettings()
+	if err != nil {
+		return nil, err
+	}
+	if len(p.Brokers) == 0 {
+		embedded, err := broker.Start(scratch)
+		if err != nil {
+			return nil, err
+		}
+		defer embedded.Close()
+		p.Brokers, p.Kafka, p.kafka.FetchBytes = embedded.Addrs(), nil, broker.FetchBytes
+	}
+	if err := p.connect(ctx, index); err != nil {
+		return nil, err
+	}
+	defer p.client.Close()
+
+	names := schemas.NamesOf(settings.ID)
+	defer p.removeTopics(ctx, names)
+	topic, err := p.client.Ensure(ctx, names.Source, int32(max(2, runtime.GOMAXPROCS(0))), map[string]string{
+		"cleanup.policy": "delete", "max.message.bytes": "600000000", "retention.ms": "604800000", "retention.bytes": "-1",
+	})
+	if err != nil {
+		return nil, err
+	}
+	sent, err := publish(ctx, producer.Options{
+		Brokers: p.Brokers, Kafka: p.Kafka, Topic: topic.Name, Pack: true, Input: p.Input, Stdin: p.Stdin,
+		Progress: func(done, total int64) { p.Progress("read", done, total) },
+	}, source)
+	if err != nil {
+		return nil, err
+	}
+	held, err := p.client.Held(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	until := map[int32]schemas.Offset{}
+	for partition, r := range held {
+		until[int32(partition)] = r.End
+	}
+
+	settings.Topic, settings.TopicID, settings.Built, settings.Pairs = topic.Name, topic.ID, true, p.reduce != nil
+	head, err := p.create(ctx, settings, layout, make([]schemas.Progress, topic.Partitions))
+	if err != nil {
+		return nil, err
+	}
+	// With a partition for each cell, a reducer holds only one at a time.
+	p.ShufflePartitions = int32(min(int64(max(DefaultShufflePartitions, len(layout.Cells)))+3*sent.Bytes/settings.CellSize, maxBuildShuffle))
+	p.Roles = Committer | Partitioner | Reducer
+	return p.play(ctx, head, until, reaches(until))
+}
+
+// removeTopics runs after an interrupt too.
+func (p *pipeline) removeTopics(ctx context.Context, names schemas.Names) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	err := p.client.Remove(ctx, []string{names.Source, names.Shuffle, names.Control}, []string{names.Committers, names.Partitioners, names.Reducers})
+	if err != nil {
+		p.Log.Warn("the build's topics are left behind", "cause", err)
+	}
+}

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/shapeloom/shapeloom"
+	"github.com/shapeloom/shapeloom/internal/cells"
+	"github.com/shapeloom/shapeloom/internal/monitor"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+const positions = "earliest, latest, an RFC 3339 time, or partition:offset pairs such as 0:120,1:75"
+
+// pipelineFlags fill shapeloom.Options. Each method registers one group of them.
+type pipelineFlags struct {
+	shapeloom.Options
+	cmd                         *cobra.Command
+	kafka                       kafkaFlags
+	listen, logFormat, logLevel string
+}
+
+func newPipelineFlags(cmd *cobra.Command) *pipelineFlags {
+	f := &pipelineFlags{cmd: cmd}
+	flags := cmd.Flags()
+	f.kafka.register(flags)
+	flags.Var((*size)(&f.Memory), "memory", "the memory budget (default: 3/4 of the container's limit, or 224MiB a core)")
+	flags.StringVar(&f.logFormat, "log-format", "text", "`FORMAT` of the log: text or json")
+	flags.StringVar(&f.logLevel, "log-level", "", "`LEVEL`: debug, info, warn or error (default: info, or warn for a command that ends)")
+	return f
+}
+
+func (f *pipelineFlags) layout() {
+	flags := f.cmd.Flags()
+	flags.Var((*size)(&f.CellSize), "cell-size", "the uncompressed rows that a cell should hold (default 64MiB)")
+	flags.StringVar(&f.Layout, "layout", "", fmt.Sprintf("`NAME` of the method that plans cells: %s (default %s)", strings.Join(cells.Methods(), ", "), cells.Default))
+	flags.StringVar(&f.Cells, "cells", "", "use the cells of this `MASTERFILE`, such as another index's _master.grid")
+	flags.StringVar((*string)(&f.CRS), "crs", "", "the coordinates' `CRS`: EPSG:n or none (default: what the input declares, else lon/lat if it could be)")
+}
+
+func (f *pipelineFlags) registry() {
+	f.cmd.Flags().StringVar(&f.Registry, "registry", "", "the Schema Registry's `URL`; user:password@ in it is never stored")
+}
+
+// source registers the settings of an index that follows a topic.
+func (f *pipelineFlags) source() {
+	flags := f.cmd.Flags()
+	flags.StringVar(&f.Topic, "topic", "", "the source `TOPIC`; an existing index knows its own")
+	formatFlags(flags, &f.Format)
+	f.registry()
+	f.layout()
+	flags.DurationVar(&f.Retention, "retention", schemas.DefaultRetention, "how long a replaced version stays readable")
+	flags.Var((*size)(&f.PlanSize), "plan-size", "the most uncompressed rows that one commit takes on (default 1GiB)")
+	flags.Int32Var(&f.ShufflePartitions, "shuffle-partitions", shapeloom.DefaultShufflePartitions, "partitions of a new shuffle topic, and so the most reducers")
+	flags.DurationVar(&f.Deadline, "deadline", shapeloom.DefaultDeadline, "how long a plan may go without progress")
+}
+
+func (f *pipelineFlags) deployment() {
+	f.source()
+	flags := f.cmd.Flags()
+	flags.TextVar(&f.From, "from", f.From, "the `POS` where a new index starts: "+positions+" (default earliest)")
+	flags.DurationVar(&f.Interval, "interval", shapeloom.DefaultInterval, "time between commits while there is no backlog")
+	flags.BoolVar(&f.UntilCaughtUp, "until-caught-up", false, "end once the index has all that the topic holds now")
+	flags.BoolVar(&f.SkipLost, "skip-lost", false, "where retention deleted records before they were indexed, record the gap and go on")
+}
+
+func (f *pipelineFlags) service() {
+	flags := f.cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "", "serve /metrics, /healthz and /readyz at `ADDR`, such as 127.0.0.1:9464")
+	flags.DurationVar(&f.SessionTimeout, "session-timeout", shapeloom.DefaultSessionTimeout, "how long a silent process keeps its partitions")
+}
+
+// run calls the library. A bounded command shows its progress and sums up.
+func (f *pipelineFlags) run(bounded bool, call func(context.Context, shapeloom.Options) (shapeloom.Result, error)) (err error) {
+	ctx, stderr, began := f.cmd.Context(), f.cmd.ErrOrStderr(), time.Now()
+	if f.Brokers, f.Kafka, err = f.kafka.resolve(); err != nil {
+		return usageError{err}
+	}
+	if f.Log, err = f.logger(stderr, bounded); err != nil {
+		return usageError{err}
+	}
+	if f.listen != "" {
+		server, err := monitor.Listen(f.listen)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		f.Metrics, f.Ready = server.Registry, server.SetReady
+		f.Log.Info("listening", "address", server.Addr())
+	}
+	f.Stdin = f.cmd.InOrStdin()
+	f.budget()
+	if !bounded {
+		_, err := call(ctx, f.Options)
+		return classify(ctx, err)
+	}
+	bar := newProgress(stderr)
+	f.Progress = bar.show
+	result, err := call(ctx, f.Options)
+	if bar.clear(); err != nil {
+		return classify(ctx, err)
+	}
+	return summarize(stderr, f.Index, result, time.Since(began))
+}
+
+// budget has the garbage collector use the budget, and keep to it.
+func (f *pipelineFlags) budget() {
+	if f.Memory == 0 {
+		f.Memory = shapeloom.DefaultMemory()
+	}
+	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
+		debug.SetMemoryLimit(f.Memory)
+		debug.SetGCPercent(300)
+	}
+}
+
+func (f *pipelineFlags) logger(w io.Writer, bounded bool) (*slog.Logger, error) {
+	level := slog.LevelInfo
+	if bounded && f.logFormat == "text" {
+		level = slog.LevelWarn
+	}
+	if f.logLevel != "" && level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return nil, fmt.Errorf("unknown log level %q: choose debug, info, warn or error", f.logLevel)
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); f.logFormat {
+	case "text":
+		return slog.New(slog.NewTextHandler(w, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(w, options)), nil
+	}
+	return nil, fmt.Errorf("unknown log format %q: choose text or json", f.logFormat)
+}
+
+// size is a flag such as 64MiB.
+type size int64
+
+func (s *size) Type() string { return "SIZE" }
+
+func (s *size) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return humanize.IBytes(uint64(*s))
+}
+
+func (s *size) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n == 0 || n > math.MaxInt64/4 {
+		return fmt.Errorf("%q is no size such as 64MiB", text)
+	}
+	*s = size(n)
+	return nil
+}

@@ -1,0 +1,178 @@
+package shapeloom
+
+import (
+	"context"
+	"errors"
+	"math/bits"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shapeloom/shapeloom/committer"
+	"github.com/shapeloom/shapeloom/internal/kafka"
+	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/internal/store"
+	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/partitioner"
+	"github.com/shapeloom/shapeloom/reducer"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// A bounded command rides out a short outage, and then says what is wrong.
+const (
+	boundedTries    = 8
+	boundedPatience = time.Minute
+)
+
+// Result describes the index as a command left it.
+type Result struct {
+	Version schemas.Version
+	// Rows and Rejects are the whole index's.
+	Rows, Rejects int64
+	// NewRows and NewRejects are what came in while the command ran or, for a
+	// replay, what its range gave.
+	NewRows, NewRejects int64
+	Tombstones          int64
+	// Cells counts those that hold rows.
+	Cells, Segments int
+	Bytes           int64
+	CRS             schemas.CRS
+	Counters        map[string]int64
+}
+
+func resultOf(start, end *table.Snapshot) Result {
+	r := Result{
+		Version: end.Version, Tombstones: end.State.Tombstones, Segments: len(end.Segments),
+		CRS: end.State.CRS, Counters: end.State.Counters,
+		Rows: rowsIn(end.Segments), Rejects: rowsIn(end.Rejects),
+	}
+	r.NewRows, r.NewRejects = r.Rows-rowsIn(start.Segments), r.Rejects-rowsIn(start.Rejects)
+	cells := map[schemas.CellID]bool{}
+	for _, s := range end.Segments {
+		r.Bytes += s.Bytes
+		if s.Cell >= 0 {
+			cells[s.Cell] = true
+		}
+	}
+	r.Cells = len(cells)
+	return r
+}
+
+func rowsIn(segments []schemas.Segment) (rows int64) {
+	for _, s := range segments {
+		rows += s.Rows
+	}
+	return rows
+}
+
+// pipeline is the roles of one process, and what they share.
+type pipeline struct {
+	Options
+	store  store.Store
+	kafka  kafka.Config
+	client *kafka.Client
+	// reduce is set for a job that is not spatial.
+	reduce reducer.Func
+}
+
+// connect checks that Kafka can be used, and opens the store at location.
+func (p *pipeline) connect(ctx context.Context, location string) (err error) {
+	p.kafka.Brokers, p.kafka.Options = p.Brokers, p.Kafka
+	if p.store, err = store.Open(ctx, location); err != nil {
+		return err
+	}
+	p.store = p.WrapStore(p.store)
+	if err := p.kafka.Check(ctx); err != nil {
+		return err
+	}
+	p.client, err = p.kafka.Connect("setup")
+	p.kafka.Metrics = p.Metrics
+	return err
+}
+
+// reaches returns the goal of indexing each partition up to its offset in until.
+func reaches(until map[int32]schemas.Offset) func(*table.Snapshot) bool {
+	return func(head *table.Snapshot) bool {
+		for p, end := range until {
+			if sources := head.State.Sources; end > 0 && (int(p) >= len(sources) || sources[p].End < end) {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+// play runs the process's roles until a version meets goal, and returns that
+// version. With no goal it runs until ctx ends. until is as in committer.Policy.
+func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int32]schemas.Offset, goal func(*table.Snapshot) bool) (*table.Snapshot, error) {
+	env := role.Env{
+		Store: p.store, Kafka: p.kafka, Settings: head.Settings, Log: p.Log, Metrics: p.Metrics,
+		SessionTimeout: p.SessionTimeout, Ready: p.readiness(),
+	}
+	options := committer.Options{
+		Policy:    committer.Policy{Interval: p.Interval, Deadline: p.Deadline, PlanSize: p.PlanSize, Until: until, SkipLost: p.SkipLost},
+		Retention: p.Retention, ShufflePartitions: p.ShufflePartitions, Goal: goal,
+		Progress: func(phase schemas.Phase, done, total int) { p.Progress(string(phase), int64(done), int64(total)) },
+	}
+	if goal != nil {
+		env.Patience, options.Tries, options.Interval = boundedPatience, boundedTries, min(p.Interval, 100*time.Millisecond)
+	}
+	if goal != nil && goal(head) {
+		if err := committer.Check(ctx, p.client, head); err != nil {
+			return head, err
+		}
+		return head, head.ReconcileMaster(ctx, p.store)
+	}
+	if p.Roles&Committer != 0 {
+		// So that this process's workers need not wait for them.
+		if err := committer.CreateTopics(ctx, p.client, env.Names(), p.ShufflePartitions); err != nil {
+			return head, err
+		}
+	}
+
+	errGoal := errors.New("the goal is met")
+	roles, ctx := errgroup.WithContext(ctx)
+	// The rest of the budget is for buffers in flight and the garbage collector.
+	mapEnv, reduceEnv := env, env
+	mapEnv.Memory, reduceEnv.Memory = p.Memory/8, p.Memory/2
+	if p.Roles&Partitioner != 0 {
+		roles.Go(func() error { return partitioner.Run(ctx, &mapEnv, p.partitioner()) })
+	}
+	if p.Roles&Reducer != 0 {
+		roles.Go(func() error { return reducer.Run(ctx, &reduceEnv, p.reduce) })
+	}
+	if p.Roles&Committer != 0 {
+		roles.Go(func() (err error) {
+			if head, err = committer.Run(ctx, &env, head, options); err == nil {
+				err = errGoal
+			}
+			return err
+		})
+	}
+	if err := roles.Wait(); !errors.Is(err, errGoal) {
+		return head, err
+	}
+	return head, nil
+}
+
+func (p *pipeline) partitioner() partitioner.Options {
+	return partitioner.Options{Mapper: p.Mapper, Registry: p.Registry}
+}
+
+// readiness tells Options.Ready when all the roles are ready, and when one is not.
+func (p *pipeline) readiness() func(role string, ready bool) {
+	var mu sync.Mutex
+	ready := map[string]bool{}
+	return func(role string, is bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		if ready[role] == is {
+			return
+		}
+		if delete(ready, role); is {
+			ready[role] = true
+		}
+		p.Ready(len(ready) == bits.OnesCount8(uint8(p.Roles)))
+	}
+}

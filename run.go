@@ -1,0 +1,245 @@
+package shapeloom
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shapeloom/shapeloom/internal/fault"
+	"github.com/shapeloom/shapeloom/internal/kafka"
+	"github.com/shapeloom/shapeloom/internal/store"
+	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// startPatience is how long a store may fail at the start before that is an error.
+const startPatience = 3 * time.Second
+
+// Run keeps an index current with its topic, from where the index ends. A
+// committer creates the index if it is absent, and the other roles wait for it.
+// The end of ctx is no error, unless it cuts Options.UntilCaughtUp short.
+func Run(ctx context.Context, options Options) (result Result, err error) {
+	defer func() {
+		if ctx.Err() != nil && !options.UntilCaughtUp {
+			err = nil
+		}
+	}()
+	p, err := deploy(ctx, options)
+	if err != nil {
+		return result, err
+	}
+	defer p.client.Close()
+	if p.UntilCaughtUp && p.Roles&Committer == 0 {
+		return result, badOptions("only a committer can run until caught up")
+	}
+	head, err := p.open(ctx)
+	if err != nil {
+		return result, err
+	}
+	var until map[int32]schemas.Offset
+	var goal func(*table.Snapshot) bool
+	if p.UntilCaughtUp {
+		if until, err = p.resolve(ctx, head.Settings, schemas.Latest()); err != nil {
+			return result, err
+		}
+		goal = reaches(until)
+	}
+	end, err := p.play(ctx, head, until, goal)
+	return resultOf(head, end), err
+}
+
+// deploy connects to the user's own Kafka.
+func deploy(ctx context.Context, options Options) (p *pipeline, err error) {
+	p = &pipeline{}
+	if p.Options, err = options.prepare(); err != nil {
+		return nil, err
+	}
+	if len(p.Brokers) == 0 {
+		return nil, badOptions("--brokers is required: the embedded broker is not crash-safe, so it serves only build")
+	}
+	return p, p.connect(ctx, p.Index)
+}
+
+// load returns the index's head, or nil if there is no index.
+func (p *pipeline) load(ctx context.Context) (head *table.Snapshot, err error) {
+	err = fault.Retry(ctx, startPatience, func() (err error) {
+		if head, err = table.Load(ctx, p.store); errors.Is(err, table.ErrNoIndex) {
+			return nil
+		}
+		return err
+	})
+	if err == nil && head != nil && head.Settings.Built {
+		return nil, fmt.Errorf("%s was built from files, and follows no topic: name a new index", p.Index)
+	}
+	return head, err
+}
+
+func (p *pipeline) probe(ctx context.Context) error {
+	return fault.Retry(ctx, startPatience, func() error { return store.Probe(ctx, p.store) })
+}
+
+// open returns the head of an index that agrees with the options.
+func (p *pipeline) open(ctx context.Context) (*table.Snapshot, error) {
+	head, err := p.load(ctx)
+	if err == nil && head == nil && p.Roles&Committer != 0 {
+		head, err = p.start(ctx)
+	} else if err == nil && p.Roles != Partitioner {
+		err = p.probe(ctx)
+	}
+	if err == nil && head == nil {
+		p.Log.Info("waiting for a committer to create the index", "index", p.Index)
+		err = fault.Retry(ctx, 0, func() (err error) {
+			head, err = table.Load(ctx, p.store)
+			return err
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.agree(ctx, head)
+}
+
+// agree checks the options against the stored settings. While the index has read
+// nothing, a mistake in those is mended just by running again.
+func (p *pipeline) agree(ctx context.Context, head *table.Snapshot) (*table.Snapshot, error) {
+	wanted, err := p.overlay(head.Settings)
+	if err != nil {
+		return nil, err
+	}
+	if p.CRS == head.State.CRS {
+		wanted.CRS = head.Settings.CRS
+	}
+	if p.Cells != "" {
+		layout, err := readCells(p.Cells)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Equal(layout.Cells, head.Layout.Cells) {
+			return nil, fmt.Errorf("the index has other cells than %s: leave it out, or make a new index", p.Cells)
+		}
+	}
+	err = disagreement(head.Settings, wanted)
+	if err == nil || head.State.Records > 0 || wanted.Topic != head.Settings.Topic || p.Roles&Committer == 0 {
+		return head, err
+	}
+	state := head.State
+	state.Plan, state.CRS = schemas.NewID(), wanted.CRS
+	return table.Commit(ctx, p.store, head, table.Change{Settings: wanted, State: state, Layout: head.Layout})
+}
+
+// start creates an index that begins at Options.From, unless another process is quicker.
+func (p *pipeline) start(ctx context.Context) (*table.Snapshot, error) {
+	if p.Topic == "" {
+		return nil, badOptions("there is no index at %s, and a new one needs --topic", p.Index)
+	}
+	settings, layout, err := p.newSettings()
+	if err != nil {
+		return nil, err
+	}
+	topic, err := p.source(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	settings.TopicID = topic.ID
+	held, err := p.client.Held(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	from, err := p.resolveStart(ctx, topic, held, nil)
+	if err != nil {
+		return nil, err
+	}
+	sources := make([]schemas.Progress, len(held))
+	for partition := range sources {
+		start, named := from[int32(partition)]
+		if !named {
+			return nil, fmt.Errorf("--from leaves out partition %d of topic %s: a new index needs a start in each", partition, topic.Name)
+		}
+		sources[partition].Range = schemas.Range{Start: start, End: start}
+	}
+	if err := p.probe(ctx); err != nil {
+		return nil, err
+	}
+	if err := checkVacant(ctx, p.store, false); err != nil {
+		// The files may be the first segments of an index that has just appeared.
+		if head, _ := p.load(ctx); head != nil {
+			return head, nil
+		}
+		return nil, err
+	}
+	return p.create(ctx, settings, layout, sources)
+}
+
+// create commits version 0, or returns the head of the index that got there first.
+func (p *pipeline) create(ctx context.Context, settings schemas.Settings, layout schemas.Layout, sources []schemas.Progress) (head *table.Snapshot, err error) {
+	change := table.Change{Settings: settings, Layout: layout, State: schemas.State{Plan: schemas.NewID(), Sources: sources, CRS: settings.CRS}}
+	err = fault.Retry(ctx, startPatience, func() (err error) {
+		if head, err = table.Commit(ctx, p.store, nil, change); errors.Is(err, table.ErrSuperseded) {
+			head, err = table.Load(ctx, p.store)
+		}
+		return err
+	})
+	return head, err
+}
+
+// checkVacant refuses a folder with files in it, which readers would take for
+// segments and clean-up might take for orphans.
+func checkVacant(ctx context.Context, st store.Store, allowSegments bool) error {
+	entries, err := st.List(ctx, "", "")
+	for _, entry := range entries {
+		_, segment := schemas.SegmentVersion(entry.Name)
+		if name := path.Base(entry.Name); !strings.HasPrefix(name, "_") && !strings.HasPrefix(name, ".") && (!segment || !allowSegments) {
+			return fmt.Errorf("%s is no index, and holds files such as %s: name an empty or a new folder", st.Location(""), name)
+		}
+	}
+	return err
+}
+
+// source looks up the index's topic, and makes sure that it is still the same one.
+func (p *pipeline) source(ctx context.Context, settings schemas.Settings) (schemas.Topic, error) {
+	topic, err := p.client.Topic(ctx, settings.Topic)
+	switch {
+	case errors.Is(err, kafka.ErrNoTopic) && settings.TopicID == "":
+		return topic, fmt.Errorf("topic %s does not exist: check its name, or create it", settings.Topic)
+	case errors.Is(err, kafka.ErrNoTopic):
+		return topic, fmt.Errorf("topic %s, which the index follows, was deleted or is on another cluster", settings.Topic)
+	case err == nil && settings.TopicID != "":
+		return topic, settings.CheckTopic(topic)
+	}
+	return topic, err
+}
+
+func (p *pipeline) resolve(ctx context.Context, settings schemas.Settings, at schemas.Position) (map[int32]schemas.Offset, error) {
+	topic, err := p.source(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	held, err := p.client.Held(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	return p.client.Resolve(ctx, topic, held, at)
+}
+
+// resolveStart resolves Options.From, and refuses a start that retention has
+// passed. Of an existing index, only the indexed part can have been lost.
+func (p *pipeline) resolveStart(ctx context.Context, topic schemas.Topic, held []schemas.Range, indexed []schemas.Progress) (map[int32]schemas.Offset, error) {
+	from, err := p.client.Resolve(ctx, topic, held, p.From.Or(schemas.Earliest()))
+	_, byTime := p.From.Time()
+	for partition, start := range from {
+		var floor schemas.Offset
+		if int(partition) < len(indexed) {
+			floor = indexed[partition].Start
+		}
+		// With the record before it gone, nothing shows that this is the first since that time.
+		if oldest := held[partition].Start; start < oldest || byTime && start == oldest && oldest > floor {
+			return nil, fmt.Errorf("partition %d of topic %s now starts at offset %d, so it may not hold everything from %v: "+
+				"give a later start, or earliest", partition, topic.Name, oldest, p.From)
+		}
+	}
+	return from, err
+}

@@ -1,0 +1,134 @@
+package shapeloom
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/shapeloom/shapeloom/internal/cells"
+	"github.com/shapeloom/shapeloom/internal/crs"
+	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/master"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// ErrOptions marks options that are wrong whatever the index and the topic hold.
+var ErrOptions = errors.New("bad options")
+
+type optionsError struct{ error }
+
+func (optionsError) Is(target error) bool { return target == ErrOptions }
+
+func badOptions(format string, args ...any) error { return optionsError{fmt.Errorf(format, args...)} }
+
+// prepare checks the options and fills in their defaults.
+func (o Options) prepare() (_ Options, err error) {
+	switch {
+	case o.Index == "":
+		return o, badOptions("no index is named")
+	case o.CellSize != 0 && o.CellSize < MinCellSize:
+		return o, badOptions("a cell size of %d bytes is below the least, 16KiB", o.CellSize)
+	case o.Layout != "" && !slices.Contains(cells.Methods(), o.Layout):
+		return o, badOptions("unknown layout %q: choose one of %s", o.Layout, strings.Join(cells.Methods(), ", "))
+	case o.Layout != "" && o.Cells != "":
+		return o, badOptions("give a layout or cells, not both")
+	case min(o.Interval, o.Retention, o.SessionTimeout, o.Deadline) < 0, min(o.PlanSize, o.Memory, int64(o.ShufflePartitions)) < 0:
+		return o, badOptions("no size, count or duration may be negative")
+	}
+	if _, err := url.Parse(o.Registry); err != nil {
+		return o, badOptions("the Schema Registry's address is no URL") // err would quote its password
+	}
+	if o.CRS != schemas.Undeclared {
+		if o.CRS, err = crs.Parse(string(o.CRS)); err != nil {
+			return o, optionsError{err}
+		}
+	}
+	return o.withDefaults(), nil
+}
+
+// newSettings returns those of a new index, but for its topic.
+func (o Options) newSettings() (schemas.Settings, schemas.Layout, error) {
+	settings, err := o.overlay(schemas.Settings{ID: schemas.NewID(), CellSize: DefaultCellSize, Layout: cells.Default})
+	if err != nil || o.Cells == "" {
+		return settings, schemas.Layout{}, err
+	}
+	layout, err := readCells(o.Cells)
+	return settings, layout, err
+}
+
+func readCells(path string) (layout schemas.Layout, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return layout, err
+	}
+	defer file.Close()
+	lines, err := master.Read(file)
+	if err == nil {
+		layout, err = cells.FromMaster(lines)
+	}
+	if err != nil {
+		return layout, fmt.Errorf("%s: %w", path, err)
+	}
+	return layout, nil
+}
+
+// overlay returns s with each setting that the options give in its place.
+func (o Options) overlay(s schemas.Settings) (schemas.Settings, error) {
+	s.Topic, s.CRS = cmp.Or(o.Topic, s.Topic), cmp.Or(o.CRS, s.CRS)
+	s.CellSize, s.Layout = cmp.Or(o.CellSize, s.CellSize), cmp.Or(o.Layout, s.Layout)
+	if len(o.Config) > 0 {
+		s.Config = o.Config
+	}
+	if address, err := url.Parse(o.Registry); err == nil && o.Registry != "" {
+		address.User = nil
+		s.Registry = address.String()
+	}
+	if s.Format.Name = cmp.Or(s.Format.Name, "geojson"); o.Format.Name != "" && o.Format.Name != s.Format.Name {
+		s.Format = schemas.Format{}
+	}
+	// Format leaves its unset fields out of JSON, which makes this a merge.
+	s.Format.Columns = slices.Clone(s.Format.Columns)
+	given, err := json.Marshal(o.Format)
+	if err == nil {
+		err = json.Unmarshal(given, &s.Format)
+	}
+	if err == nil {
+		_, err = decode.New(s.Format, decode.Options{Registry: s.Registry})
+	}
+	if err != nil {
+		return s, optionsError{err}
+	}
+	return s, nil
+}
+
+// disagreement names the first setting in which wanted differs from stored.
+func disagreement(stored, wanted schemas.Settings) error {
+	const replay = "leave it out, or change it with replay"
+	const fixed = "leave it out, or make a new index"
+	switch {
+	case wanted.Topic != stored.Topic:
+		return fmt.Errorf("the index follows topic %s, not %s: %s", stored.Topic, wanted.Topic, fixed)
+	case wanted.CellSize != stored.CellSize:
+		return fmt.Errorf("the index's cell size is %d, not %d: %s", stored.CellSize, wanted.CellSize, fixed)
+	case wanted.Layout != stored.Layout:
+		return fmt.Errorf("the index's layout is %s, not %s: %s", stored.Layout, wanted.Layout, fixed)
+	case !reflect.DeepEqual(wanted.Format, stored.Format):
+		was, _ := json.Marshal(stored.Format)
+		is, _ := json.Marshal(wanted.Format)
+		return fmt.Errorf("the index's format is %s, not %s: %s", was, is, replay)
+	case wanted.Registry != stored.Registry:
+		return fmt.Errorf("the index's registry is %q, not %q: %s", stored.Registry, wanted.Registry, replay)
+	case wanted.CRS != stored.CRS:
+		return fmt.Errorf("the index was not made with the CRS %.40s: %s", wanted.CRS, replay)
+	case !reflect.DeepEqual(wanted.Config, stored.Config):
+		return fmt.Errorf("the index has another Config: %s", replay)
+	}
+	return nil
+}
