@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -167,19 +168,21 @@ func (l *local) List(ctx context.Context, folder, after string) ([]Entry, error)
 	if err != nil {
 		return nil, err
 	}
-	files, err := os.ReadDir(dir)
+	files, err := readNames(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
+	// Most calls want the last few files of a long log, so drop the rest before any work.
+	prefix := strings.TrimPrefix(path.Clean(folder)+"/", "./")
+	files = slices.DeleteFunc(files, func(file string) bool { return prefix+file <= after })
+	slices.Sort(files)
 	var entries []Entry
-	for _, file := range slices.DeleteFunc(files, fs.DirEntry.IsDir) {
-		name := path.Join(folder, file.Name())
-		if name <= after {
-			continue
-		}
-		switch info, err := file.Info(); {
+	for _, file := range files {
+		name := prefix + file
+		switch info, err := os.Lstat(filepath.Join(dir, file)); {
+		case err == nil && info.IsDir():
 		case err == nil:
 			entries = append(entries, Entry{Name: name, Size: info.Size(), Modified: info.ModTime()})
 		case errors.Is(err, fs.ErrNotExist):
@@ -191,6 +194,15 @@ func (l *local) List(ctx context.Context, folder, after string) ([]Entry, error)
 		}
 	}
 	return entries, nil
+}
+
+func readNames(dir string) ([]string, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	names, err := f.Readdirnames(-1)
+	return names, errors.Join(err, f.Close())
 }
 
 // Delete does not sync: a file that a power cut brings back is deleted again.

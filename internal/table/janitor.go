@@ -33,8 +33,7 @@ type Janitor struct {
 // NewJanitor returns a Janitor that keeps each version readable for retention
 // after the next one replaced it.
 func NewJanitor(st store.Store, retention time.Duration) *Janitor {
-	// Up to version 1 the log itself is as quick to load as a packed snapshot.
-	return &Janitor{st: st, retention: retention, now: time.Now, packed: 1}
+	return &Janitor{st: st, retention: retention, now: time.Now}
 }
 
 // Tidy does the upkeep that is due, which is mostly little or none: call it after
@@ -42,15 +41,14 @@ func NewJanitor(st store.Store, retention time.Duration) *Janitor {
 // call carries on.
 func (j *Janitor) Tidy(ctx context.Context, head *Snapshot) error {
 	sweep := j.now().Sub(j.swept) >= j.retention/sweepsPerRetention
-	if !sweep && !j.checkpointDue(head) && !j.packDue(head) {
-		return nil
-	}
-	head, err := head.Refresh(ctx, j.st)
-	if err != nil {
-		return err
+	var err error
+	if sweep || j.checkpointDue(head) {
+		if head, err = head.Refresh(ctx, j.st); err != nil {
+			return err
+		}
 	}
 	// No step waits on another, so that a full disk does not stop the sweep that would free it.
-	if j.packDue(head) || sweep && head.Version > j.packed {
+	if behind := head.Version - j.packed; head.worthPacking() && (behind >= head.packInterval() || sweep && behind > 0) {
 		err = j.pack(ctx, head)
 	}
 	if sweep {
@@ -65,8 +63,6 @@ func (j *Janitor) Tidy(ctx context.Context, head *Snapshot) error {
 func (j *Janitor) checkpointDue(head *Snapshot) bool {
 	return head.Version-j.checkpointed >= head.checkpointInterval()
 }
-
-func (j *Janitor) packDue(head *Snapshot) bool { return head.Version-j.packed >= head.packInterval() }
 
 func (j *Janitor) pack(ctx context.Context, head *Snapshot) error {
 	data, err := head.pack()

@@ -24,6 +24,9 @@ const packedName = logFolder + "/_shapeloom_snapshot"
 // packedMagic changes with the encoding, so that other releases pass the file over.
 const packedMagic = 0x534c_0001_0000 + schemas.FormatVersion
 
+// worthPacking is false for a small build, whose log is about as quick to load.
+func (s *Snapshot) worthPacking() bool { return s.Version > 1 || len(s.Segments) > 50 }
+
 // packInterval keeps the bytes packed per commit bounded.
 func (s *Snapshot) packInterval() schemas.Version { return schemas.Version(1 + len(s.Segments)/2000) }
 
