@@ -11,26 +11,26 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// The palette has a run of shades for density, then the same under a cell's border.
-const shades = 48
+// The palette has this many shades for density, and then the cells' border.
+const shades = 96
 
 var (
 	ramp = []color.RGBA{
 		{11, 14, 26, 255}, {52, 38, 110, 255}, {140, 52, 140, 255},
 		{226, 88, 98, 255}, {252, 168, 70, 255}, {255, 248, 208, 255},
 	}
-	border = color.RGBA{96, 214, 232, 255}
+	// The border is of middling brightness, so that it shows on both ends of the ramp.
+	border = color.RGBA{34, 124, 146, 255}
 )
 
 func palette() color.Palette {
-	p := make(color.Palette, 2*shades)
+	p := make(color.Palette, 0, shades+1)
 	for i := range shades {
 		at := float64(i) / (shades - 1) * float64(len(ramp)-1)
 		stop := min(int(at), len(ramp)-2)
-		shade := mix(ramp[stop], ramp[stop+1], at-float64(stop))
-		p[i], p[shades+i] = shade, mix(shade, border, 0.45)
+		p = append(p, mix(ramp[stop], ramp[stop+1], at-float64(stop)))
 	}
-	return p
+	return append(p, border)
 }
 
 func mix(a, b color.RGBA, share float64) color.RGBA {
@@ -97,7 +97,7 @@ func (c *Canvas) levels() (faint, bright float64) {
 		return 1, 1
 	}
 	slices.Sort(sample)
-	bright = float64(sample[len(sample)*995/1000])
+	bright = float64(sample[len(sample)*997/1000])
 	return max(float64(sample[len(sample)/2])/4, bright/1e4), bright
 }
 
@@ -106,15 +106,12 @@ func (c *Canvas) frame(picture *image.Paletted, b schemas.Box) {
 	clamp := func(v float64, size int) int { return int(math.Floor(max(-1, min(v, float64(size))))) }
 	from, to := c.pixel(b.MinX+c.shift(b), b.MaxY), c.pixel(b.MaxX+c.shift(b), b.MinY)
 	left, top, right, bottom := clamp(from.X, c.width), clamp(from.Y, c.height), clamp(to.X, c.width), clamp(to.Y, c.height)
-	mark := func(x, y int) { // the picture ignores what is outside it
-		picture.SetColorIndex(x, y, picture.ColorIndexAt(x, y)%shades+shades)
-	}
-	for x := left; x <= right; x++ {
-		mark(x, top)
-		mark(x, bottom)
+	for x := left; x <= right; x++ { // the picture ignores what is outside it
+		picture.SetColorIndex(x, top, shades)
+		picture.SetColorIndex(x, bottom, shades)
 	}
 	for y := top; y <= bottom; y++ {
-		mark(left, y)
-		mark(right, y)
+		picture.SetColorIndex(left, y, shades)
+		picture.SetColorIndex(right, y, shades)
 	}
 }
