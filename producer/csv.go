@@ -129,11 +129,11 @@ func (t *text) readHeader(delimiter string, start int) *table {
 }
 
 // withoutHeader takes the delimiter that gives the first row as many fields as the
-// user named, or else the first.
+// user named. Commas, which decimals have too, are the last resort.
 func (t *text) withoutHeader(delimiters []string) (*table, error) {
 	i := slices.IndexFunc(delimiters, func(delimiter string) bool {
 		h := t.readHeader(delimiter, 0)
-		return h != nil && len(h.given) == len(t.format.Columns)
+		return delimiter != "," && h != nil && len(h.given) == len(t.format.Columns)
 	})
 	h := &table{delimiter: delimiters[max(i, 0)], given: t.format.Columns, names: decode.DistinctNames(t.format.Columns)}
 	var err error

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -22,6 +23,8 @@ type file struct {
 	stdin io.Reader
 	out   *sender
 	meter *meter
+	// nested is set for a member of an archive.
+	nested bool
 }
 
 const readBytes = 64 << 10
@@ -47,7 +50,7 @@ var binaryFormats = []struct{ magic, format, extension string }{
 	{"PAR1", parquetFormat, ".parquet"},
 	{"fgb\x03fgb", gdalFormat, ".fgb"},
 	{"SQLite format 3", gdalFormat, ".gpkg"},
-	{"PK\x03\x04", gdalFormat, ".zip"},
+	{"PK\x03\x04", zipFormat, ".zip"},
 }
 
 var errRTree = errors.New("this is one of SpatialHadoop's binary R-tree files. Export the index as text, with " +
@@ -60,12 +63,20 @@ func (f *file) send(ctx context.Context) error {
 	if f.index {
 		return f.sendIndex(ctx)
 	}
+	if f.input.Format.Name == gdalFormat && f.path != "-" {
+		return f.sendThroughGDAL(ctx, f.path)
+	}
 	raw, err := f.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer raw.Close()
-	r, onDisk := bufio.NewReaderSize(meteredReader{raw, f.meter}, readBytes), f.size >= 0
+	return f.sendStream(ctx, meteredReader{raw, f.meter}, f.size >= 0)
+}
+
+// sendStream sends the bytes of a file, which onDisk says can be read again at f.path.
+func (f *file) sendStream(ctx context.Context, raw io.Reader, onDisk bool) error {
+	r := bufio.NewReaderSize(raw, readBytes)
 	for _, c := range compressions {
 		if startsWith(r, c.magic) {
 			inflated, err := c.open(r)
@@ -97,17 +108,20 @@ func (f *file) open(ctx context.Context) (io.ReadCloser, error) {
 func (f *file) sendContents(ctx context.Context, r *bufio.Reader, onDisk bool) error {
 	// Peek forgets an error once it has returned it, so the first look must report it.
 	if _, err := r.Peek(1); err != nil {
-		if errors.Is(err, io.EOF) && f.format.Name != parquetFormat && f.format.Name != gdalFormat {
-			return nil
+		if !errors.Is(err, io.EOF) {
+			return err
 		}
-		return err
+		if slices.Contains([]string{parquetFormat, gdalFormat, zipFormat}, f.format.Name) {
+			return errors.New("the file has no bytes, which its format does not allow")
+		}
+		return nil
 	}
 	if startsWith(r, rtreeMagic) || filepath.Ext(f.path) == ".rtree" {
 		return errRTree
 	}
 	ext := extension(f.path)
 	for _, b := range binaryFormats {
-		if f.format.Name != gdalFormat && startsWith(r, b.magic) {
+		if startsWith(r, b.magic) {
 			f.format.Name, ext = b.format, b.extension
 		}
 	}
@@ -117,10 +131,12 @@ func (f *file) sendContents(ctx context.Context, r *bufio.Reader, onDisk bool) e
 		send = f.sendParquet
 	case gdalFormat:
 		send = f.sendThroughGDAL
+	case zipFormat:
+		send = f.sendZip
 	default:
 		return f.sendText(ctx, r, onDisk)
 	}
-	if onDisk && (f.format.Name == parquetFormat || ext == extension(f.path)) {
+	if onDisk && (f.format.Name != gdalFormat || ext == extension(f.path)) {
 		return send(ctx, f.path)
 	}
 	return withTemporary("input"+ext, func(path string) error {

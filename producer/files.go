@@ -1,11 +1,13 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +24,7 @@ import (
 const (
 	parquetFormat = "parquet"
 	gdalFormat    = "gdal"
+	zipFormat     = "zip"
 )
 
 // formatByExtension lists the files that are taken from a folder. Where it names
@@ -31,7 +34,7 @@ var formatByExtension = map[string]string{
 	".geojson": "geojson", ".geojsonl": "geojson", ".geojsons": "geojson", ".geojsonseq": "geojson",
 	".json": "", ".jsonl": "", ".ndjson": "",
 	".parquet": parquetFormat, ".geoparquet": parquetFormat, ".parq": parquetFormat,
-	".shp": gdalFormat, ".shz": gdalFormat, ".zip": gdalFormat, ".gpkg": gdalFormat, ".fgb": gdalFormat,
+	".shp": gdalFormat, ".shz": zipFormat, ".zip": zipFormat, ".gpkg": gdalFormat, ".fgb": gdalFormat,
 }
 
 // companions are the extensions of files that accompany data and hold no shapes.
@@ -74,6 +77,8 @@ type source struct {
 	// format is the user's, with the name that the extension implies.
 	format schemas.Format
 	index  bool
+	// folders are the columns that a file's folders stand for, as in state=CA.
+	folders []schemas.Attribute
 }
 
 // name is the source's name in messages and in the places of rejects.
@@ -119,7 +124,7 @@ func list(path string, format schemas.Format) ([]source, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !info.IsDir():
+	case !info.IsDir(), format.Name == gdalFormat: // to GDAL, a folder may be one data set
 		return []source{fileSource(path, info, format)}, nil
 	}
 	sources, err := listFolder(path, format)
@@ -130,17 +135,23 @@ func list(path string, format schemas.Format) ([]source, error) {
 }
 
 func fileSource(path string, info fs.FileInfo, format schemas.Format) source {
-	s := source{path: path, size: -1, format: format}
+	s := source{path: path, size: -1, format: formatOf(path, format)}
 	if info.Mode().IsRegular() {
 		s.size = info.Size()
-	}
-	if format.Name == "" {
-		s.format.Name = formatByExtension[extension(path)]
 	}
 	return s
 }
 
-// listFolder leaves out names that start with a dot or an underscore, as Hadoop does.
+func formatOf(path string, asked schemas.Format) schemas.Format {
+	asked.Name = cmp.Or(asked.Name, formatByExtension[extension(path)])
+	return asked
+}
+
+// isHidden leaves out names that start with a dot or an underscore, as Hadoop does.
+func isHidden(name string) bool {
+	return name[0] == '.' || name[0] == '_' || slices.Contains(companions, extension(name))
+}
+
 func listFolder(folder string, format schemas.Format) (sources []source, err error) {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
@@ -157,9 +168,10 @@ func listFolder(folder string, format schemas.Format) (sources []source, err err
 	for _, entry := range entries {
 		var found []source
 		switch name, path := entry.Name(), filepath.Join(folder, entry.Name()); {
-		case name[0] == '.', name[0] == '_', slices.Contains(companions, extension(name)):
+		case isHidden(name) && (!entry.IsDir() || !strings.Contains(name, "=")):
 		case entry.IsDir():
 			found, err = listFolder(path, format)
+			addFolderColumn(found, name)
 		case isData(name, format):
 			found, err = list(path, format)
 		default:
@@ -171,6 +183,22 @@ func listFolder(folder string, format schemas.Format) (sources []source, err err
 		sources = append(sources, found...)
 	}
 	return sources, nil
+}
+
+// addFolderColumn follows Hive, whose writers leave such a column out of the files.
+func addFolderColumn(sources []source, folder string) {
+	name, escaped, ok := strings.Cut(folder, "=")
+	text, err := url.PathUnescape(escaped)
+	if !ok || err != nil {
+		return
+	}
+	column := schemas.Attribute{Name: name}
+	if text != "__HIVE_DEFAULT_PARTITION__" {
+		column.Value = schemas.Infer([]byte(text))
+	}
+	for i := range sources {
+		sources[i].folders = slices.Insert(sources[i].folders, 0, column)
+	}
 }
 
 func isData(name string, format schemas.Format) bool {

@@ -33,6 +33,9 @@ func FindShapeColumns(format schemas.Format, names []string, holdsShapes func(co
 	whole := ShapeColumns{findColumn(names, format.Geometry, geometryNames), -1, -1, -1}
 	point := ShapeColumns{-1, findColumn(names, format.X, xNames), findColumn(names, format.Y, yNames), findColumn(names, format.Z, zNames)}
 	hasPoint := point.X >= 0 && point.Y >= 0
+	if hasPoint && format.Z == "" && len(names[point.X]) > 1 {
+		point.Z = -1 // beside a longitude, z is something else
+	}
 	switch {
 	case format.Geometry != "":
 		return whole, nil

@@ -5,21 +5,21 @@ import "bytes"
 // stride bounds one look ahead among coordinates, which keeps a scan linear.
 const stride = 1024
 
-// JSON finds where objects end by their braces alone. The zero JSON is ready.
+// JSON finds where objects end without parsing them. The zero JSON is ready.
 type JSON struct {
 	// arrays counts, for each enclosing object, the arrays that were open in it.
 	arrays []int
 }
 
 // Object returns the length of the object that text starts with. If its quotes or
-// braces do not pair up, or it is no object, whole is false and the length runs to
+// brackets do not pair up, or it is no object, whole is false and the length runs to
 // where the next object seems to start, so that damage costs one object only.
 func (j *JSON) Object(text []byte, atEOF bool) (n int, whole bool) {
 	if len(text) == 0 || text[0] != '{' {
 		return nextObject(text, 0, atEOF), false
 	}
 	j.arrays = j.arrays[:0]
-	arrays := 0
+	arrays, paired := 0, true
 	for at := 0; at < len(text); at++ {
 		switch text[at] {
 		case '"':
@@ -35,8 +35,8 @@ func (j *JSON) Object(text []byte, atEOF bool) (n int, whole bool) {
 			j.arrays, arrays = append(j.arrays, arrays), 0
 		case '}':
 			last := len(j.arrays) - 1
-			if last == 0 {
-				return at + 1, true
+			if paired = paired && arrays == 0; last == 0 {
+				return at + 1, paired
 			}
 			j.arrays, arrays = j.arrays[:last], j.arrays[last]
 		case '[', ']':

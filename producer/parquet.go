@@ -1,0 +1,75 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shapeloom/shapeloom/internal/geoparquet"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// maxReaders bounds memory on large machines: each reader holds a page of every column.
+const maxReaders = 8
+
+var errSpherical = errors.New("its edges follow the globe, and an index's are straight lines, which may cover other places. " +
+	"Give --planar-edges to take them as straight")
+
+func (f *file) sendParquet(ctx context.Context, path string) error {
+	r, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	info, err := r.Stat()
+	if err != nil {
+		return err
+	}
+	asked := f.format
+	table, err := geoparquet.Open(r, info.Size(), schemas.Format{
+		Name: schemas.PackedFormat, Geometry: asked.Geometry, X: asked.X, Y: asked.Y, Z: asked.Z, CRS: asked.CRS,
+	})
+	if err != nil {
+		return err
+	}
+	if table.Spherical && !f.input.PlanarEdges {
+		return errSpherical
+	}
+	return f.sendRowGroups(ctx, table)
+}
+
+func (f *file) sendRowGroups(ctx context.Context, table *geoparquet.File) error {
+	l, err := newLabel(f.name(), table.Format)
+	if err != nil {
+		return err
+	}
+	folders := slices.DeleteFunc(slices.Clone(f.folders), func(a schemas.Attribute) bool { return slices.Contains(table.Names, a.Name) })
+	// Records outlive the group, so they cannot take its context.
+	readers, failed := errgroup.WithContext(ctx)
+	readers.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
+	groups := table.RowGroups()
+	first := int64(1)
+	for group, rows := range groups {
+		p := &packer{out: f.out, label: l, first: first}
+		first += rows
+		readers.Go(func() error {
+			if failed.Err() != nil {
+				return failed.Err()
+			}
+			err := table.Read(group, func(s *schemas.Shape) error {
+				s.Attributes = append(s.Attributes, folders...)
+				return p.add(ctx, s)
+			})
+			if err != nil {
+				return err
+			}
+			f.meter.add(max(f.size, 0) / int64(len(groups)))
+			return p.flush(ctx)
+		})
+	}
+	return readers.Wait()
+}
