@@ -15,12 +15,8 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// Limits on input, past which a record or a shape is rejected.
-const (
-	MaxRecordSize = 1 << 30
-	// MaxFields is for one shape. Those past schemas.MaxColumns are kept in _extra.
-	MaxFields = 100_000
-)
+// MaxFields limits one shape's fields. Those past schemas.MaxColumns are kept in _extra.
+const MaxFields = 100_000
 
 // Sink takes what a record holds, in order. Its arguments are valid only during
 // the call. An error from it ends the record.
@@ -94,8 +90,8 @@ func (d *Decoder) Decode(ctx context.Context, record *schemas.Record, sink Sink)
 	if err != nil {
 		return rejectRecord(record, sink, fmt.Errorf("header %s: %w", schemas.FormatHeader, err))
 	}
-	if len(record.Value) > MaxRecordSize {
-		return rejectRecord(record, sink, fmt.Errorf("the record is larger than %d MiB: split it", MaxRecordSize>>20))
+	if len(record.Value) > schemas.MaxRecordBytes {
+		return rejectRecord(record, sink, fmt.Errorf("the record is larger than %d MiB: split it", schemas.MaxRecordBytes>>20))
 	}
 	if format.crs != schemas.Undeclared {
 		d.declaring = declaringSink{sink, format.crs}

@@ -192,13 +192,12 @@ type crsMember struct {
 func (m *crsMember) parse(raw []byte) (schemas.CRS, error) {
 	if !bytes.Equal(raw, m.raw) {
 		m.raw = append(m.raw[:0], raw...)
-		m.crs, m.err = GeoJSONCRS(raw)
+		m.crs, m.err = parseCRSMember(raw)
 	}
 	return m.crs, m.err
 }
 
-// GeoJSONCRS reads the value of a crs member.
-func GeoJSONCRS(raw []byte) (schemas.CRS, error) {
+func parseCRSMember(raw []byte) (schemas.CRS, error) {
 	var name string
 	if json.Unmarshal(raw, &name) == nil {
 		return crs.Parse(name)

@@ -251,6 +251,14 @@ func TestMessageLimits(t *testing.T) {
 		got := transcribe(t, schemas.Format{Name: name}, "", messageOf("{"+wide+"}"), messageOf(featureWith(`"a":`+deep)))
 		expectLines(t, got, "reject …more than 100000 fields", "reject …nests more than 200 deep")
 	}
+	decoder, err := decode.New(schemas.Format{}, decode.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = decoder.Decode(t.Context(), &schemas.Record{Value: make([]byte, schemas.MaxRecordBytes+1)}, new(shapeCounter))
+	if err == nil || !strings.Contains(err.Error(), "larger than 512 MiB") {
+		t.Errorf("an oversized record gave %v", err)
+	}
 	// Each of these would take minutes if a line, a reject or a repeat cost a pass over the rest.
 	if got := transcribe(t, schemas.Format{}, "", linesAt("f:1", strings.Repeat("{\"a\":1,\n", 1e5))); len(got) != 1e5 {
 		t.Errorf("100,000 broken lines gave %d rejects", len(got))

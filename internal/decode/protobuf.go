@@ -100,17 +100,19 @@ func nthMessage(messages protoreflect.MessageDescriptors, n int) protoreflect.Me
 
 func protoMessage(m protoreflect.Message) (field, error) {
 	descriptors := m.Descriptor().Fields()
-	members := make([]field, descriptors.Len())
-	for i := range members {
+	members := make([]field, 0, descriptors.Len())
+	for i := range descriptors.Len() {
+		var f field
 		d := descriptors.Get(i)
 		// A field without presence that is left out holds its zero: a latitude of 0, say.
 		if !d.HasPresence() || m.Has(d) {
 			var err error
-			if members[i], err = protoField(d, m.Get(d)); err != nil {
+			if f, err = protoField(d, m.Get(d)); err != nil {
 				return field{}, err
 			}
 		}
-		members[i].name = []byte(d.Name())
+		f.name = []byte(d.Name())
+		members = append(members, f)
 	}
 	if unknown := m.GetUnknown(); len(unknown) > 0 {
 		return field{members: append(members, field{name: []byte("__unknown"), value: schemas.BytesValue(unknown)})}, nil

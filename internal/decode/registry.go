@@ -94,6 +94,10 @@ func (r *registry) decode(ctx context.Context, header, data []byte) ([]field, er
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("schema %s: %w", f.id, err)
+	case len(message.members) > MaxFields:
+		return nil, errTooManyFields
+	case message.members != nil:
+		return message.members, nil
 	case message.isObject():
 		return message.appendChildren(nil), nil
 	default:

@@ -23,6 +23,8 @@ func newRegistry(t *testing.T) *srfake.Registry {
 	t.Helper()
 	registry := srfake.New()
 	t.Cleanup(registry.Close)
+	// Schemas are cached by the registry's address, and a later registry may get this port.
+	t.Cleanup(decode.ForgetSchemas)
 	return registry
 }
 

@@ -12,6 +12,7 @@ const recordSeparator = 0x1e // RFC 8142 puts it before each text
 var (
 	byteOrderMark = []byte("\uFEFF")
 	errEmpty      = errors.New("the record is empty")
+	errNotObject  = errors.New("this is not a JSON object: if it is in another format, name that with --format")
 )
 
 // sequence walks the JSON objects of one record, which may stand side by side, a
@@ -45,12 +46,13 @@ func (q *sequence) each(data []byte, at int, r objectReader, inArray bool) (err 
 			at, err = r.readObject(q, data, at)
 			continue
 		}
-		start, closed := at, false
-		if at, closed = q.extent(data, start); closed && data[start] == '[' && !inArray {
-			err = q.each(data[:at-1], start+1, r, true)
+		end, closed := q.extent(data, at)
+		if closed && data[at] == '[' && !inArray {
+			err = q.each(data[:end-1], at+1, r, true)
 		} else {
-			err = q.reject(start, at, errors.New("this is not a JSON object: if it is in another format, name that with --format"))
+			err = q.reject(at, end, errNotObject)
 		}
+		at = end
 	}
 	return err
 }

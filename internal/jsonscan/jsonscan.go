@@ -55,8 +55,8 @@ func (s *Scanner) Fail(err error) {
 	}
 }
 
-// Expected fails, saying what should have come next.
-func (s *Scanner) Expected(what string) {
+// expected fails, saying what should have come next.
+func (s *Scanner) expected(what string) {
 	switch {
 	case s.err != nil:
 	case s.at == len(s.data):
@@ -79,15 +79,17 @@ func (s *Scanner) Peek() byte {
 // End fails unless only white space is left.
 func (s *Scanner) End() {
 	if s.Peek(); s.at < len(s.data) {
-		s.Expected("no more text")
+		s.expected("no more text")
 	}
 }
+
+var wanted = [...]string{'[': "'['", '{': "'{'", ']': "',' or ']'", '}': "',' or '}'"}
 
 // Open reads '{' or '[' and reports whether a member follows. If none does, it
 // reads the closing bracket too.
 func (s *Scanner) Open(bracket byte) bool {
 	if s.Peek() != bracket {
-		s.Expected(fmt.Sprintf("%q", bracket))
+		s.expected(wanted[bracket])
 		return false
 	}
 	s.at++
@@ -102,7 +104,7 @@ func (s *Scanner) Open(bracket byte) bool {
 func (s *Scanner) More(bracket byte) bool {
 	c := s.Peek()
 	if c != ',' && c != bracket {
-		s.Expected(fmt.Sprintf("',' or %q", bracket))
+		s.expected(wanted[bracket])
 		return false
 	}
 	s.at++
@@ -115,7 +117,7 @@ func (s *Scanner) Name() []byte {
 	if s.Peek() == ':' {
 		s.at++
 	} else {
-		s.Expected("':'")
+		s.expected("':'")
 	}
 	return name
 }
@@ -131,7 +133,7 @@ var plain = func() (table [256]bool) {
 // Text reads a string and returns its contents, which are valid UTF-8.
 func (s *Scanner) Text() []byte {
 	if s.Peek() != '"' {
-		s.Expected("a string")
+		s.expected("a string")
 		return nil
 	}
 	rest := s.data[s.at+1:]
@@ -160,7 +162,7 @@ func (s *Scanner) unusualText() []byte {
 	}
 	if end >= len(s.data) || s.data[end] != '"' {
 		s.at = min(end, len(s.data))
-		s.Expected("the closing quote of a string")
+		s.expected("the closing quote of a string")
 		return nil
 	}
 	text := s.data[s.at+1 : end : end]
@@ -171,7 +173,7 @@ func (s *Scanner) unusualText() []byte {
 	if escaped {
 		all, err := jsontext.AppendUnquote(s.unescaped, s.data[s.at:end+1])
 		if err != nil {
-			s.Expected("a string with valid escapes")
+			s.expected("a string with valid escapes")
 			return nil
 		}
 		text, s.unescaped = all[len(s.unescaped):len(all):len(all)], all
@@ -185,7 +187,7 @@ func (s *Scanner) Float() float64 {
 	s.Peek()
 	f, n := number.JSONPrefix(s.data[s.at:])
 	if n == 0 {
-		s.Expected("a finite number")
+		s.expected("a finite number")
 	}
 	s.at += n
 	return f
@@ -250,7 +252,7 @@ func (s *Scanner) skip(depth int) {
 	default:
 		n := number.JSONLength(s.data[s.at:])
 		if n == 0 {
-			s.Expected("a value")
+			s.expected("a value")
 		}
 		s.at += n
 	}
@@ -260,6 +262,6 @@ func (s *Scanner) word(word string) {
 	if end := s.at + len(word); end <= len(s.data) && string(s.data[s.at:end]) == word {
 		s.at = end
 	} else {
-		s.Expected("a value")
+		s.expected("a value")
 	}
 }

@@ -50,9 +50,10 @@ client = fresh_client()
 
 
 def emit(name: str, topic: str, serialize: Callable[..., bytes], message: object) -> None:
-    context = SerializationContext(topic, MessageField.VALUE, [])
+    added: Any = []
+    context = SerializationContext(topic, MessageField.VALUE, added)
     value = base64.b64encode(serialize(message, context)).decode()
-    headers = [{"Key": k, "Value": base64.b64encode(v).decode()} for k, v in context.headers]
+    headers = [{"Key": k, "Value": base64.b64encode(v).decode()} for k, v in added]
     print(json.dumps({"Format": name, "Value": value, "Headers": headers}))
 
 
@@ -92,8 +93,12 @@ def avro() -> None:
     visit = Schema(json.dumps(record("Visit", position="geo.Spot")), "AVRO", [SchemaReference("geo.Spot", "spot", 1)])
     emit("avro", "visit", AvroSerializer(client, visit), {"position": {"lat": 2, "lon": 1}})
     emit("avro", "text", AvroSerializer(client, '"string"'), "POINT (1 2)")
-    emit("avro", "bytes", AvroSerializer(client, '"bytes"'), bytes.fromhex("00000000013ff00000000000004000000000000000"))
-    emit("avro", "ping", AvroSerializer(fresh_client(), json.dumps(first), conf=IN_HEADER), {"id": 3, "lon": 1, "lat": 2})
+    emit(
+        "avro", "bytes", AvroSerializer(client, '"bytes"'), bytes.fromhex("00000000013ff00000000000004000000000000000")
+    )
+    emit(
+        "avro", "ping", AvroSerializer(fresh_client(), json.dumps(first), conf=IN_HEADER), {"id": 3, "lon": 1, "lat": 2}
+    )
 
 
 UNITS = """name: "units.proto" package: "city" syntax: "proto3"

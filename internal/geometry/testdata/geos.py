@@ -32,4 +32,12 @@ for shape in shapes:
     geojson = json.dumps(shape.__geo_interface__) if flat else ""
     # GEOS prints at most 16 decimals, which does not hold every float.
     wkt = shapely.to_wkt(shape, rounding_precision=-1)
-    print(iso, extended, wkt, shapely.to_wkb(shapely.from_wkt(wkt), hex=True, flavor="iso"), geojson, *shape.bounds, sep="\t")
+    print(
+        iso,
+        extended,
+        wkt,
+        shapely.to_wkb(shapely.from_wkt(wkt), hex=True, flavor="iso"),
+        geojson,
+        *shape.bounds,
+        sep="\t",
+    )
