@@ -213,7 +213,7 @@ func registryError(err error) error {
 // before anything parses them: errors quote URLs, and secrets often hold a slash.
 func newRegistryClient(address string) (*sr.Client, error) {
 	if address == "" {
-		return nil, errors.New("the records need one: give its URL with --schema-registry")
+		return nil, errors.New("the records need one: give its URL with --registry")
 	}
 	var options []sr.ClientOpt
 	if at := strings.LastIndexByte(address, '@'); at >= 0 {

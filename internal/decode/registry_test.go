@@ -133,7 +133,7 @@ func TestRegistryFaultsAreNeverRejects(t *testing.T) {
 		}
 		return decoder
 	}
-	expectFault("", ping, "--schema-registry")
+	expectFault("", ping, "--registry")
 	expectFault(strings.Replace(address, "key:", "other:", 1), ping, "refused the credentials")
 	expectFault(address+","+address, ping, "credentials once")
 	var decoder *decode.Decoder
