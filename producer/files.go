@@ -117,8 +117,8 @@ func (p *Producer) Files(ctx context.Context, paths ...string) error {
 }
 
 func list(path string, format schemas.Format) ([]source, error) {
-	if path == "-" {
-		return []source{{path: path, size: -1, format: format}}, nil
+	if remote := strings.HasPrefix(path, "s3://"); remote || path == "-" {
+		return []source{{path: path, size: -1, format: format, index: remote}}, nil
 	}
 	info, err := os.Stat(path)
 	switch {

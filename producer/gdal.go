@@ -13,12 +13,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/shapeloom/shapeloom/internal/crs"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-const installGDAL = "`conda install -c conda-forge gdal libgdal-arrow-parquet`, `brew install gdal` or `apt install gdal-bin`"
+const installFullGDAL = "`conda install -c conda-forge gdal libgdal-arrow-parquet`"
 
 // ownDrivers are all that GDAL may use unless the user asks for it by name. Others,
 // such as VRT, let a file that only looks like a Shapefile read other files and hosts.
@@ -51,8 +52,13 @@ func (f *file) translate(ctx context.Context, dataset string) error {
 		return f.translateToGeoJSON(ctx, input)
 	}
 	return withTemporary("layer.parquet", func(path string) error {
-		// By default GDAL would turn rings round and drop M.
-		options := []string{"-f", "Parquet", "-lco", "POLYGON_ORIENTATION=UNMODIFIED", "--config", "OGR_PARQUET_ALLOW_ALL_DIMS", "YES", path}
+		options := []string{
+			"-lco", "POLYGON_ORIENTATION=UNMODIFIED", // or rings are turned round
+			"--config", "OGR_PARQUET_ALLOW_ALL_DIMS", "YES", // or M is dropped
+			"--config", "OGR2OGR_USE_ARROW_API", "NO", // or a time without a zone is given UTC
+			"-unsetFieldWidth", // or a Shapefile's floats become decimals
+			"-f", "Parquet", path,
+		}
 		if _, err := f.gdal(ctx, "ogr2ogr", append(options, input...)...); err != nil {
 			return err
 		}
@@ -66,8 +72,8 @@ func (f *file) translateToGeoJSON(ctx context.Context, input []string) error {
 	if err != nil {
 		return err
 	}
-	if regexp.MustCompile(`(?m)^Geometry.*: .*Measured|: Binary \(`).MatchString(summary) {
-		return errors.New("M values and binary fields need a GDAL that can write Parquet: install one with " + strings.Split(installGDAL, ",")[0])
+	if regexp.MustCompile(`(?m)^Geometry.*: .*(Measured|Curve|Surface|Circular)|: Binary \(`).MatchString(summary) {
+		return errors.New("curves cannot be indexed, and M values and binary fields need a GDAL that can write Parquet: install one with " + installFullGDAL)
 	}
 	system := cmp.Or(f.input.Format.CRS, schemas.Planar)
 	if wkt := regexp.MustCompile(`(?ms)^Layer SRS WKT:\s+(\w+\[.*?)^\S`).FindStringSubmatch(summary); wkt != nil {
@@ -118,20 +124,26 @@ func (f *file) chooseLayer(ctx context.Context, input []string) (string, error) 
 	return layers[0], nil
 }
 
+// falseAlarm matches a warning that GDAL gives for Parquet even as it keeps Z and M.
+var falseAlarm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`Warning 1: Attempt to write [ZM] geometries.*`) })
+
 // gdal runs one of GDAL's programs, leaving out empty arguments, and returns what it prints.
 func (f *file) gdal(ctx context.Context, program string, args ...string) (string, error) {
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, slices.DeleteFunc(args, func(arg string) bool { return arg == "" })...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
-	switch said := strings.TrimSpace(stderr.String()); {
+	switch said := strings.TrimSpace(falseAlarm().ReplaceAllString(stderr.String(), "")); {
 	case errors.Is(err, exec.ErrNotFound):
-		return "", fmt.Errorf("this format needs GDAL's %s, which is not on PATH: install it with %s", program, installGDAL)
+		return "", fmt.Errorf("this format needs GDAL's %s, which is not on PATH: install it with `apt install gdal-bin`, `brew install gdal` or %s",
+			program, installFullGDAL)
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	// GDAL exits with 0 after some errors, such as a feature that it could not read.
 	case err != nil, strings.HasPrefix(said, "ERROR"), strings.Contains(said, "\nERROR"):
 		return "", fmt.Errorf("%s failed: %.1000s", program, cmp.Or(said, fmt.Sprint(err)))
+	case strings.Contains(said, "linearized"):
+		return "", errors.New("the layer has curves, which GeoParquet lacks: straighten them with `ogr2ogr -nlt CONVERT_TO_LINEAR`")
 	case said != "":
 		slog.Warn(program+" warned", "file", f.name(), "message", fmt.Sprintf("%.1000s", said))
 	}

@@ -99,6 +99,8 @@ func testGDAL(t *testing.T) {
 		same(t, "type", r.shapes[0][:10], "POLYGON ZM")
 	}
 
+	testTimesAndCurves(t, ogr2ogr)
+
 	_, err = read(t, producer.Input{}, true, "layers.gpkg")
 	wantError(t, err, "--layer", "first", "second")
 	if r := must(read(t, producer.Input{Layer: "second"}, true, "layers.gpkg")); !strings.Contains(r.shapes[0], `code="second"`) {
@@ -113,6 +115,21 @@ func testGDAL(t *testing.T) {
 	write(t, ".", "-layer.shp", string(shapes[:len(shapes)-80]))
 	_, err = read(t, producer.Input{}, true, "-layer.shp")
 	wantError(t, err, "failed")
+}
+
+func testTimesAndCurves(t *testing.T, ogr2ogr string) {
+	t.Helper()
+	convert := func(wkt string) (*result, error) {
+		folder := t.TempDir()
+		csv := write(t, folder, "t.csv", "WKT,naive,zoned\n\""+wkt+"\",2024-01-01 10:00:00,2024-01-01T10:00:00Z\n")
+		must(exec.CommandContext(t.Context(), ogr2ogr, "-oo", "AUTODETECT_TYPE=YES", "-oo", "KEEP_GEOM_COLUMNS=NO", csv+".gpkg", csv).Output())
+		return read(t, producer.Input{}, true, csv+".gpkg")
+	}
+	if got := must(convert("POINT (1 2)")).shapes[0]; !strings.HasSuffix(got, `naive="2024-01-01T10:00:00" zoned="2024-01-01T10:00:00Z"`) {
+		t.Errorf("the times came back as %s", got)
+	}
+	_, err := convert("CIRCULARSTRING (0 0,1 1,2 0)")
+	wantError(t, err, "curves")
 }
 
 func TestWithoutGDAL(t *testing.T) {

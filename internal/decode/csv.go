@@ -32,7 +32,7 @@ func newCSV(delimiter string) newReader {
 			return nil, fmt.Errorf(`the decimal mark %q is neither "." nor ","`, format.Decimal)
 		}
 		csv, err := split.NewCSV(cmp.Or(format.Delimiter, delimiter))
-		r := &csvReader{format: format, csv: csv, decimalComma: format.Decimal == ",", shape: tableShape{declared: format.CRS}}
+		r := &csvReader{format: format, csv: csv, decimalComma: format.Decimal == ","}
 		if err == nil && len(format.Columns) > 0 {
 			err = r.setColumns(format.Columns)
 		}
@@ -60,6 +60,9 @@ func (r *csvReader) readHeader(text []byte) (int, error) {
 	if err == nil && !utf8.Valid(text[:n]) {
 		err = errNotUTF8
 	}
+	if err == nil && len(fields) > MaxFields {
+		err = errTooManyFields
+	}
 	if err == nil {
 		err = r.setColumns(HeaderNames(fields))
 	}
@@ -75,8 +78,7 @@ func (r *csvReader) read(_ context.Context, record *schemas.Record, sink Sink) e
 	if len(r.format.Columns) == 0 {
 		var err error
 		if at, err = r.readHeader(text); err != nil {
-			reason := "the first row, read as the header since there is no --columns: " + err.Error()
-			return sink.Reject(schemas.Reject{Place: place.at(record, 0), Reason: reason, Data: text})
+			return rejectRecord(record, sink, fmt.Errorf("the first row, read as the header since there is no --columns: %w", err))
 		}
 	}
 	allUTF8 := utf8.Valid(text)
@@ -95,7 +97,7 @@ func (r *csvReader) read(_ context.Context, record *schemas.Record, sink Sink) e
 		if err == nil {
 			err = sink.Shape(&r.shape.Shape)
 		} else {
-			err = sink.Reject(schemas.Reject{Place: place.at(record, at-n), Reason: err.Error(), Data: bytes.TrimRight(row, "\r\n")})
+			err = place.reject(record, at-n, trimEnd(text, at-n, at), sink, err)
 		}
 		if err != nil {
 			return err

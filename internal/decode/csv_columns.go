@@ -105,18 +105,14 @@ func DistinctNames(names []string) []string {
 // tableShape builds the shape of one row of a table after another.
 type tableShape struct {
 	schemas.Shape
-	// declared is the CRS of shapes that bring none.
-	declared schemas.CRS
-	wkb      []byte
+	wkb   []byte
+	srids srids
 }
 
-func (t *tableShape) setNull() { t.Geometry, t.CRS = nil, t.declared }
+func (t *tableShape) setNull() { t.Geometry, t.CRS = nil, schemas.Undeclared }
 
 func (t *tableShape) set(wkb []byte, srid int, err error) error {
-	t.wkb, t.Geometry, t.CRS = wkb, wkb, t.declared
-	if srid != 0 {
-		t.CRS = cmp.Or(geometry.CRSOf(srid), t.declared)
-	}
+	t.wkb, t.Geometry, t.CRS = wkb, wkb, t.srids.crs(srid)
 	return err
 }
 

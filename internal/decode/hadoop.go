@@ -20,6 +20,7 @@ import (
 type hadoop struct {
 	parse   func(h *hadoop, line []byte) error
 	corner  *[2]float64
+	system  schemas.CRS
 	shape   tableShape
 	numbers []float64
 	tags    []byte
@@ -27,7 +28,7 @@ type hadoop struct {
 
 func newHadoop(parse func(*hadoop, []byte) error, system schemas.CRS) newReader {
 	return func(format schemas.Format, _ Options) (reader, error) {
-		return &hadoop{parse: parse, corner: format.Corner, shape: tableShape{declared: cmp.Or(format.CRS, system)}}, nil
+		return &hadoop{parse: parse, corner: format.Corner, system: cmp.Or(format.CRS, system)}, nil
 	}
 }
 
@@ -46,8 +47,9 @@ func (h *hadoop) read(_ context.Context, record *schemas.Record, sink Sink) erro
 			err = h.parse(h, line)
 		}
 		if err != nil {
-			err = sink.Reject(schemas.Reject{Place: place.at(record, start), Reason: err.Error(), Data: line})
+			err = place.reject(record, start, start+len(line), sink, err)
 		} else if !h.isCopy() {
+			h.shape.CRS = cmp.Or(h.shape.CRS, h.system)
 			err = sink.Shape(&h.shape.Shape)
 		}
 		if err != nil {
@@ -109,7 +111,8 @@ func (h *hadoop) polygon(line []byte) error {
 		return fmt.Errorf("the line announces %v vertices and has %d numbers: a polygon is n,x1,y1,...,xn,yn with n of 3 or more", n[0], len(ring))
 	}
 	if last := ring[len(ring)-2:]; last[0] != ring[0] || last[1] != ring[1] || n[0] == 3 {
-		ring = append(ring, ring[0], ring[1])
+		h.numbers = append(n, ring[0], ring[1])
+		ring = h.numbers[1:]
 	}
 	return h.setRing(ring)
 }

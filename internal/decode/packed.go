@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,7 +31,7 @@ type packed struct {
 }
 
 func newPacked(format schemas.Format, _ Options) (reader, error) {
-	return &packed{format: format, shape: tableShape{declared: format.CRS}}, nil
+	return &packed{format: format}, nil
 }
 
 func (p *packed) read(_ context.Context, record *schemas.Record, sink Sink) error {
@@ -52,7 +53,7 @@ func (p *packed) read(_ context.Context, record *schemas.Record, sink Sink) erro
 		} else {
 			// With the names in front, the row is a record that can be sent again.
 			data := schemas.AppendFrame(schemas.AppendFrame(nil, header), row)
-			err = sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: err.Error(), Data: data})
+			err = sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: strings.ToValidUTF8(err.Error(), "\uFFFD"), Data: data})
 		}
 		if err != nil {
 			return err
@@ -81,6 +82,9 @@ func (p *packed) setFields(header []byte) (err error) {
 		name, after, ok := schemas.CutFrame(rest)
 		if !ok || !utf8.Valid(name) || seen[string(name)] {
 			return errors.New("the field names are cut short, repeated or not UTF-8")
+		}
+		if len(p.names) == MaxFields {
+			return errTooManyFields
 		}
 		seen[string(name)], p.names, rest = true, append(p.names, string(name)), after
 	}

@@ -3,6 +3,7 @@ package geoparquet
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -35,6 +36,8 @@ type geoColumn struct {
 func readMetadata(file *parquet.File) (*metadata, error) {
 	m := &metadata{}
 	if text, ok := file.Lookup("geo"); ok {
+		// GDAL and GeoPandas may write an extent with numbers that JSON lacks.
+		text = regexp.MustCompile(`([\[,]\s*)(NaN|-?Infinity)\b`).ReplaceAllString(text, "${1}null")
 		if err := json.Unmarshal([]byte(text), m); err != nil {
 			return nil, fmt.Errorf("the geo metadata cannot be read: %w", err)
 		}

@@ -1,8 +1,0 @@
-package producer
-
-import (
-	"context"
-	"errors"
-)
-
-func (f *file) sendIndex(context.Context) error { return errors.ErrUnsupported }
