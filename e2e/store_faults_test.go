@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/shapeloom/shapeloom/internal/store"
+	"github.com/shapeloom/shapeloom/internal/store/storetest"
+	"github.com/shapeloom/shapeloom/internal/testkafka"
+)
+
+// TestEveryStoreOperationFails takes one history through each of its store
+// operations in turn, with each kind of fault, and then lets a healthy process finish.
+func TestEveryStoreOperationFails(t *testing.T) {
+	if testing.Short() || !testkafka.Embedded() {
+		t.Skip("its hundreds of runs test the local store, once")
+	}
+	t.Parallel()
+	for _, fault := range []storetest.Fault{storetest.Fail, storetest.LoseReply, storetest.Crash} {
+		t.Run(string(fault)+" while creating", func(t *testing.T) {
+			w := newWorld(t, 1)
+			w.send(60)
+			w.failEach(fault, t.TempDir())
+		})
+		t.Run(string(fault)+" while splitting and cleaning up", func(t *testing.T) {
+			w := newWorld(t, 1)
+			for range 2 {
+				w.send(150)
+				w.mustCatchUp(w.options())
+			}
+			w.send(200)
+			w.failEach(fault, w.index)
+			if head := w.head(); len(head.Layout.Cells) < 2 {
+				t.Error("no cell has split")
+			}
+		})
+	}
+}
+
+func (w *world) failEach(fault storetest.Fault, from string) {
+	for ordinal := 0; ; ordinal++ {
+		w.index = filepath.Join(w.TempDir(), "index")
+		w.must(os.CopyFS(w.index, os.DirFS(from)))
+		healthy := w.options()
+		healthy.Retention, healthy.Log = 1, slog.New(slog.DiscardHandler)
+
+		ctx, crash := context.WithCancel(w.ctx)
+		var faulty *storetest.Faulty
+		run := *w
+		run.ctx = ctx
+		options := healthy
+		options.WrapStore = func(st store.Store) store.Store {
+			faulty = storetest.NewFaulty(st, storetest.At(ordinal, fault))
+			go func() {
+				select {
+				case <-faulty.Crashed():
+					crash()
+				case <-ctx.Done():
+				}
+			}()
+			return faulty
+		}
+		_, err := run.catchUp(options)
+		crash()
+		if err != nil && fault != storetest.Crash {
+			w.Fatalf("operation %d: one fault ended the run: %v", ordinal, err)
+		}
+		w.mustCatchUp(healthy)
+		w.check()
+		if faulty.Ops() <= ordinal {
+			if ordinal < 20 {
+				w.Errorf("only %d operations", ordinal)
+			}
+			return
+		}
+	}
+}
+
+func TestAFullDiskIsRiddenOut(t *testing.T) {
+	w := newWorld(t, 2)
+	var full atomic.Bool
+	var refused atomic.Int64
+	options := w.options()
+	options.Retention = 1
+	options.WrapStore = func(st store.Store) store.Store {
+		return storetest.NewFaulty(st, func(op storetest.Op) storetest.Fault {
+			if !full.Load() || !op.Kind.Writes() {
+				return storetest.None
+			}
+			refused.Add(1)
+			return storetest.DiskFull
+		})
+	}
+	p := w.start(options)
+	w.send(300)
+	w.caughtUp()
+	version := w.head().Version
+	full.Store(true)
+	w.send(300)
+	w.until("several plans have failed", func() bool { return refused.Load() > 12 })
+	if w.head().Version != version {
+		t.Error("a version was committed on a full disk")
+	}
+	full.Store(false)
+	w.caughtUp()
+	w.until("the torn files are gone", func() bool {
+		files, err := w.store().List(w.ctx, "", "v")
+		return err == nil && len(files) == len(w.head().Segments)
+	})
+	w.must(p.stop())
+	w.check()
+}
