@@ -108,7 +108,8 @@ func (all segments) balance() (largest, spread float64) {
 	}
 	for _, s := range all {
 		largest = max(largest, s.weight/mean)
-		spread += math.Pow(s.weight/mean-1, 2) / float64(len(all))
+		deviation := s.weight/mean - 1
+		spread += deviation * deviation / float64(len(all))
 	}
 	return largest, math.Sqrt(spread)
 }
