@@ -149,7 +149,9 @@ func (f *readFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.output, "output", "o", "", "write to `FILE` (default: standard output)")
 }
 
-func (f *readFlags) toStdout() bool { return f.output == "" || f.output == "-" }
+func (f *readFlags) toStdout() bool {
+	return slices.Contains([]string{"", "-", "/dev/stdout"}, f.output)
+}
 
 func (f *readFlags) refuseTerminal(cmd *cobra.Command) error {
 	if out, ok := cmd.OutOrStdout().(*os.File); ok && f.toStdout() && term.IsTerminal(int(out.Fd())) {

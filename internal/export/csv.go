@@ -3,6 +3,7 @@ package export
 import (
 	"bytes"
 	"io"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -81,7 +82,7 @@ func (e *csvEncoder) appendValue(dst []byte, v schemas.Value) []byte {
 // formula, an apostrophe goes first.
 func appendText(dst, text []byte) []byte {
 	start := bytes.TrimLeft(text, " ")
-	formula := len(start) > 0 && bytes.IndexByte([]byte("=+-@\t\r\n"), start[0]) >= 0
+	formula := len(start) > 0 && strings.IndexByte("=+-@\t\r\n", start[0]) >= 0
 	// Spreadsheets may split at semicolons and tabs too.
 	if len(text) > 0 && !formula && !bytes.ContainsAny(text, "\",\r\n;\t") {
 		return append(dst, text...)

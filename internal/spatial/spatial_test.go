@@ -34,9 +34,9 @@ func box(x1, y1, x2, y2 float64) schemas.Box {
 // validShape draws from a grid so small that shapes often just touch.
 func validShape(r *rand.Rand) geom.Geometry {
 	points := func(n int, closed bool) string {
-		list := make([]string, n)
-		for i := range list {
-			list[i] = fmt.Sprint(r.IntN(9), r.IntN(9))
+		var list []string
+		for range n {
+			list = append(list, fmt.Sprint(r.IntN(9), r.IntN(9)))
 		}
 		if closed {
 			list = append(list, list[0])
