@@ -68,7 +68,7 @@ func (f *file) translate(ctx context.Context, dataset string) error {
 
 // translateToGeoJSON serves builds of GDAL that cannot write Parquet, such as Debian's.
 func (f *file) translateToGeoJSON(ctx context.Context, input []string) error {
-	summary, err := f.gdal(ctx, "ogrinfo", append([]string{"-ro", "-so", "-nomd", "-nocount", "-noextent"}, input...)...)
+	summary, err := f.gdal(ctx, "ogrinfo", append([]string{"-ro", "-so", "-al", "-nomd", "-nocount", "-noextent"}, input...)...)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package producer
 import (
 	"context"
 
+	"github.com/shapeloom/shapeloom/internal/crs"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -19,12 +20,16 @@ type packer struct {
 }
 
 // addAny adds a shape whose CRS and fields may differ from the last one's.
-func (p *packer) addAny(ctx context.Context, s *schemas.Shape) (err error) {
+func (p *packer) addAny(ctx context.Context, s *schemas.Shape) error {
 	if p.label.format == nil || s.CRS != p.crs {
-		if err = p.flush(ctx); err != nil {
+		system, err := crs.Parse(string(s.CRS))
+		if err == nil {
+			err = p.flush(ctx)
+		}
+		if err != nil {
 			return err
 		}
-		if p.label, err = newLabel("", schemas.Format{Name: schemas.PackedFormat, CRS: s.CRS}); err != nil {
+		if p.label, err = newLabel("", schemas.Format{Name: schemas.PackedFormat, CRS: system}); err != nil {
 			return err
 		}
 		p.crs = s.CRS

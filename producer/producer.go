@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/shapeloom/shapeloom/internal/crs"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -65,6 +66,10 @@ type Producer struct {
 // New connects, and checks that the topic exists.
 func New(ctx context.Context, options Options) (*Producer, error) {
 	if err := options.Input.Validate(); err != nil {
+		return nil, err
+	}
+	var err error
+	if options.Input.Format.CRS, err = crs.Parse(string(options.Input.Format.CRS)); err != nil {
 		return nil, err
 	}
 	out, err := newSender(ctx, options)
