@@ -24,23 +24,6 @@ func inputFlags(flags *pflag.FlagSet, in *producer.Input) {
 	flags.IntVar(&in.Skip, "skip", 0, "`lines` to leave out at the top of each text file")
 	flags.StringVar(&in.Layer, "layer", "", "layer to read from a GeoPackage or zip file that has several")
 	flags.BoolVar(&in.PlanarEdges, "planar-edges", false, "take edges that a file declares spherical as straight lines")
-	system := (*string)(&in.Format.CRS)
-	if ofIndex := flags.Lookup("crs"); ofIndex != nil {
-		ofIndex.Value = teeValue{ofIndex.Value, system}
-	} else {
-		flags.StringVar(system, "crs", "", "`CRS` of files that declare none: EPSG:n or none")
-	}
-}
-
-// teeValue is a flag that sets a second string too.
-type teeValue struct {
-	pflag.Value
-	second *string
-}
-
-func (v teeValue) Set(text string) error {
-	*v.second = text
-	return v.Value.Set(text)
 }
 
 func shapeFlags(flags *pflag.FlagSet, f *schemas.Format) {
