@@ -39,7 +39,7 @@ def rows_of(table: pyarrow.Table) -> list[Row]:
         elif pyarrow.types.is_date(column.type):
             column = column.cast("int32")
         for row, value in zip(rows, column.to_pylist(), strict=True):
-            if value is not None and name != "bbox":
+            if value is not None and not name.endswith("bbox"):
                 row[name] = spell(value)
     return rows
 
