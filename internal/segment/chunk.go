@@ -8,13 +8,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const (
-	// A chunk is compressed if that saves a sample page this many bytes, and this share.
-	minSavedBytes = 64
-	minSavedShare = 0.06
-	// Under this many values, nothing is smaller than PLAIN by enough to try.
-	minEncodedValues = 16
-)
+// Under this many values, nothing is smaller than PLAIN by enough to try.
+const minEncodedValues = 16
 
 // column gathers one column of one row group.
 type column struct {
@@ -22,6 +17,7 @@ type column struct {
 	// rows says which row each value belongs to, so a null costs nothing.
 	rows []int32
 	path []string
+	wkb  bool
 	// indexed columns hold the tree: their pages' bounds go in the page index.
 	indexed bool
 	// varied is set once a dictionary has overflowed, to spare the next groups the try.
@@ -46,6 +42,7 @@ func (c *column) before(row int) int {
 // chunkWriter encodes columns as column chunks, choosing for each how to store it.
 type chunkWriter struct {
 	dictionary dictionary
+	compressor compressor
 	// bodies holds a chunk's pages before compression, one after another.
 	bodies  []byte
 	pages   []pageHeader
@@ -70,7 +67,10 @@ func (w *chunkWriter) append(dst []byte, offset int64, c *column, cuts []int) ([
 
 	encoding := w.chooseEncoding(c, constant)
 	w.encodePages(c, cuts, encoding)
-	meta.Codec, meta.Encoding = w.chooseCodec(), []format.Encoding{format.RLE, encoding}
+	method := w.compressor.choose(c, encoding, w.middlePage())
+	if meta.Encoding = []format.Encoding{format.RLE, encoding}; method != uncompressed {
+		meta.Codec = format.Zstd
+	}
 	if encoding == format.RLEDictionary {
 		meta.DictionaryPageOffset, meta.Encoding = offset, append(meta.Encoding, format.Plain)
 	}
@@ -78,11 +78,8 @@ func (w *chunkWriter) append(dst []byte, offset int64, c *column, cuts []int) ([
 	index := format.OffsetIndex{PageLocations: make([]format.PageLocation, 0, len(cuts)-1)}
 	bodies := w.bodies
 	for _, h := range w.pages {
-		start, stored := len(dst), bodies[:h.size]
+		start, stored := len(dst), w.compressor.compress(method, c, bodies[:h.size])
 		bodies = bodies[h.size:]
-		if meta.Codec == format.Zstd {
-			stored = w.compress(stored)
-		}
 		h.stored, h.checksum = len(stored), crc32.ChecksumIEEE(stored)
 		dst = append(h.append(dst), stored...)
 		size := len(dst) - start
@@ -165,24 +162,13 @@ func (w *chunkWriter) appendLevels(present []int32, first, end int) {
 	w.bodies = append(binary.LittleEndian.AppendUint32(w.bodies, uint32(len(w.scratch))), w.scratch...)
 }
 
-// chooseCodec tries compression on the page that holds the chunk's middle byte.
-func (w *chunkWriter) chooseCodec() format.CompressionCodec {
-	const maxSample = 16 << 10
+// middlePage returns the body of the page that holds the chunk's middle byte.
+func (w *chunkWriter) middlePage() []byte {
 	start, page := 0, 0
 	for ; 2*(start+w.pages[page].size) < len(w.bodies); page++ {
 		start += w.pages[page].size
 	}
-	sample := w.bodies[start:][:min(w.pages[page].size, maxSample)]
-	if len(sample) > 2*minSavedBytes && len(sample)-len(w.compress(sample)) >= max(minSavedBytes, int(minSavedShare*float64(len(sample)))) {
-		return format.Zstd
-	}
-	return format.Uncompressed
-}
-
-// compress returns body compressed. The result is valid until the next call on w.
-func (w *chunkWriter) compress(body []byte) []byte {
-	w.scratch = compressor().EncodeAll(body, w.scratch[:0])
-	return w.scratch
+	return w.bodies[start:][:w.pages[page].size]
 }
 
 // pageBounds returns the bounds of each leaf's values, or false if a leaf has none.

@@ -8,10 +8,10 @@ import (
 // A leaf aims at leafRows rows or its budget of bytes, whichever is less: small enough
 // to decode in tens of microseconds, large enough to compress and to dwarf its headers.
 const (
-	leafRows        = 512
-	leafBytes       = 48 << 10
+	leafRows        = 1024
+	leafBytes       = 64 << 10
 	leafColumnBytes = 2 << 10 // wide rows get this much for each column instead
-	groupLeaves     = 64
+	groupLeaves     = 48
 	groupBytes      = 16 << 20
 	splitSample     = 63
 )

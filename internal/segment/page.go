@@ -18,14 +18,8 @@ var (
 	indexEncoding rle.DictionaryEncoding
 	deltaEncoding delta.BinaryPackedEncoding
 
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		// Coordinates seldom repeat, but their bytes are skewed: hence entropy coding
-		// even where nothing matches. Only an invalid option can fail.
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
-			zstd.WithEncoderCRC(false), zstd.WithWindowSize(256<<10), zstd.WithLowerEncoderMem(true))
-		return e
-	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
+		// Only an invalid option can fail.
 		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(2*maxRowBytes))
 		return d
 	})
