@@ -3,12 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shapeloom/shapeloom/internal/inspect"
+	"github.com/shapeloom/shapeloom/internal/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -18,7 +19,7 @@ func inspectCommands() []*cobra.Command {
 
 // inspecting makes cmd run on a version of the index that its argument names.
 func inspecting(cmd *cobra.Command, run func(context.Context, inspect.Index) error) *cobra.Command {
-	number := cmd.Flags().Uint64("version", 0, "read version `N` in place of the newest")
+	number := cmd.Flags().Uint64("version", 0, "read version `N` (default: the newest)")
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		var wanted *schemas.Version
@@ -38,19 +39,34 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status INDEX",
 		Short: "Sum up an index: its rows, extent, columns, cells, offsets and recent versions",
-		Long:  "Sum up an index from its log.",
+		Long:  "Sum up an index from its log. Given --brokers, also show how far it lags behind its topic.",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	var cluster kafkaFlags
+	cluster.register(cmd.Flags())
 	return inspecting(cmd, func(ctx context.Context, x inspect.Index) error {
 		status, err := x.Status(ctx)
 		if err != nil {
 			return err
 		}
+		// The index's own figures are worth having even when Kafka is down.
+		lagErr := measureLag(ctx, &cluster, status)
 		if *asJSON {
-			return status.WriteJSON(cmd.OutOrStdout())
+			return errors.Join(status.WriteJSON(cmd.OutOrStdout()), lagErr)
 		}
-		return status.WriteText(cmd.OutOrStdout())
+		return errors.Join(status.WriteText(cmd.OutOrStdout()), lagErr)
 	})
+}
+
+func measureLag(ctx context.Context, cluster *kafkaFlags, status *inspect.Status) error {
+	brokers, options, err := cluster.resolve()
+	if err != nil || len(brokers) == 0 || status.Built {
+		return err
+	}
+	if err := status.MeasureLag(ctx, kafka.Config{Brokers: brokers, Options: options}); err != nil {
+		return fmt.Errorf("measuring lag: %w", err)
+	}
+	return nil
 }
 
 func verifyCommand() *cobra.Command {
@@ -68,16 +84,9 @@ func filesCommand() *cobra.Command {
 		Use:   "files INDEX",
 		Short: "List the live segments, for tools that read plain GeoParquet",
 	}
-	edges := cmd.Flags().Float64Slice("bbox", nil, "only segments that may hold a shape in the window `X1,Y1,X2,Y2`")
-	cmd.Flag("bbox").DefValue = ""
+	var window *schemas.Box
+	windowFlag(cmd.Flags(), &window, "list only the segments that may hold a shape in the window `X1,Y1,X2,Y2`")
 	return inspecting(cmd, func(_ context.Context, x inspect.Index) error {
-		var window *schemas.Box
-		if e := *edges; cmd.Flags().Changed("bbox") {
-			if len(e) != 4 || slices.ContainsFunc(e, func(f float64) bool { return math.IsNaN(f) || math.IsInf(f, 0) }) {
-				return usageError{errors.New("--bbox takes four numbers: X1,Y1,X2,Y2")}
-			}
-			window = &schemas.Box{MinX: e[0], MinY: e[1], MaxX: e[2], MaxY: e[3]}
-		}
 		err := x.WriteFiles(cmd.OutOrStdout(), window)
 		if errors.Is(err, inspect.ErrWindow) {
 			return usageError{err}

@@ -1,5 +1,5 @@
 // Package inspect reports on one version of an index: its status, its files, its
-// rejects, and whether it is sound. It only reads, and knows nothing of Kafka or flags.
+// rejects, and whether it is sound. It only reads, and knows nothing of plans or flags.
 package inspect
 
 import (

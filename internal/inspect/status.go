@@ -3,10 +3,12 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/shapeloom/shapeloom/internal/kafka"
 	"github.com/shapeloom/shapeloom/internal/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -30,6 +32,7 @@ type Status struct {
 	Cells      Cells            `json:"cells"`
 	Counters   map[string]int64 `json:"counters"`
 	Topic      string           `json:"topic"`
+	TopicID    string           `json:"topicId"`
 	Built      bool             `json:"built"`
 	Partitions []Partition      `json:"partitions"`
 	Lag        *int64           `json:"lag,omitzero"`
@@ -71,7 +74,7 @@ func (x Index) Status(ctx context.Context) (*Status, error) {
 	s := &Status{
 		Location: x.Store.Location(""), Version: x.Version, Time: x.Time.UTC(), CRS: x.State.CRS,
 		Records: x.State.Records, Tombstones: x.State.Tombstones, Counters: x.State.Counters,
-		Segments: len(x.Segments), Cells: x.cells(), Topic: x.Settings.Topic, Built: x.Settings.Built,
+		Segments: len(x.Segments), Cells: x.cells(), Topic: x.Settings.Topic, TopicID: x.Settings.TopicID, Built: x.Settings.Built,
 	}
 	s.Rows, s.Bytes = sum(x.Segments)
 	s.Rejects, _ = sum(x.Rejects)
@@ -96,8 +99,31 @@ func sum(segments []schemas.Segment) (rows, bytes int64) {
 	return rows, bytes
 }
 
-// SetLag compares s with the range that each partition of the source topic now holds.
-func (s *Status) SetLag(held []schemas.Range) {
+// MeasureLag compares s with what its source topic holds now.
+func (s *Status) MeasureLag(ctx context.Context, cluster kafka.Config) error {
+	if err := cluster.Check(ctx); err != nil {
+		return err
+	}
+	client, err := cluster.Connect("status")
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	topic, err := client.Topic(ctx, s.Topic)
+	if err != nil {
+		return err
+	}
+	if topic.ID != s.TopicID {
+		return fmt.Errorf("topic %s has the id %s, not %s: it was made anew, or this is another cluster", s.Topic, topic.ID, s.TopicID)
+	}
+	held, err := client.Held(ctx, topic)
+	if err == nil {
+		s.setLag(held)
+	}
+	return err
+}
+
+func (s *Status) setLag(held []schemas.Range) {
 	s.Lag = new(int64)
 	for i, r := range held {
 		if i == len(s.Partitions) { // added since this version

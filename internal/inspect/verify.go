@@ -106,13 +106,22 @@ func (v *verifier) readSegments(ctx context.Context) {
 	_ = readers.Wait() // they report for themselves
 }
 
-func (v *verifier) readSegment(ctx context.Context, s schemas.Segment) error {
+func (v *verifier) readSegment(ctx context.Context, s schemas.Segment) (err error) {
+	if v.Settings.Pairs {
+		err = segment.VerifyBytes(ctx, v.Store, s) // pairs have no boxes and no origin
+	} else {
+		err = v.readRows(ctx, s)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("segment %s is missing", s.Path)
+	}
+	return err
+}
+
+func (v *verifier) readRows(ctx context.Context, s schemas.Segment) error {
 	var stray finding
 	places := make([]place, 0, 1024)
 	err := segment.VerifyRows(ctx, v.Store, s, func(row *schemas.Row) {
-		if v.Settings.Pairs {
-			return // a pair comes from no one record
-		}
 		p := place{row.Offset, row.Partition, row.Row}
 		if !v.holds(p) {
 			stray.add(p)
@@ -123,10 +132,7 @@ func (v *verifier) readSegment(ctx context.Context, s schemas.Segment) error {
 		}
 	})
 	v.census.add(places)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("segment %s is missing", s.Path)
-	case err == nil && stray.count > 0:
+	if err == nil && stray.count > 0 {
 		return fmt.Errorf("segment %s has %s outside the version's offsets, such as %v", s.Path, count(stray.count, "row"), stray.example)
 	}
 	return err
