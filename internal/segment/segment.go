@@ -64,5 +64,5 @@ func edge(bits int64) float64 {
 	if math.IsInf(f, 0) {
 		return math.Copysign(math.MaxFloat64, f)
 	}
-	return f
+	return f + 0 // which turns the -0 of statistics into 0
 }

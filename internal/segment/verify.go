@@ -89,18 +89,8 @@ func verifyRow(row *schemas.Row, box schemas.Box, leaf Node, meta *schemas.Segme
 	return nil
 }
 
-// VerifyBytes checks only the size and the checksum of a file, which may be of any format.
-func VerifyBytes(ctx context.Context, st store.Store, meta schemas.Segment) error {
-	file, err := st.Open(ctx, meta.Path)
-	if err != nil {
-		return err
-	}
-	r := Reader{file: file, meta: meta}
-	return errors.Join(r.verifyBytes(ctx), r.Close())
-}
-
 func (r *Reader) verifyBytes(ctx context.Context) error {
-	block, checksum := make([]byte, min(max(r.meta.Bytes, 1), 4<<20)), uint32(0)
+	block, checksum := make([]byte, min(r.meta.Bytes, 4<<20)), uint32(0)
 	for at := int64(0); at < r.meta.Bytes; at += int64(len(block)) {
 		block = block[:min(int64(len(block)), r.meta.Bytes-at)]
 		if err := r.readAt(ctx, block, at); err != nil {
