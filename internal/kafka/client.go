@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -41,7 +40,7 @@ type Client struct {
 	closing    sync.Once
 }
 
-// Connect returns a client, which dials on first use. Its name must be unique in the process.
+// Connect returns a client, which dials on first use. Its name labels its metrics.
 func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
 	options := append([]kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...),
@@ -64,7 +63,8 @@ func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
 	}, c.Options...)
 	if c.Metrics != nil {
 		options = append(options, kgo.WithHooks(
-			kprom.NewMetrics("shapeloom", kprom.Subsystem("kafka"), kprom.Registerer(c.Metrics), kprom.WithClientLabel())))
+			kprom.NewMetrics("shapeloom", kprom.Subsystem("kafka"), kprom.Registerer(successive{c.Metrics}),
+				kprom.WithStaticLabel(prometheus.Labels{"client": name}))))
 	}
 	client, err := kgo.NewClient(append(options, extra...)...)
 	if err != nil {
@@ -76,42 +76,82 @@ func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
 	return &Client{kgo: client, admin: kadm.NewClient(client), fetchBytes: c.FetchBytes}, nil
 }
 
-// Check reports, within seconds, why the cluster cannot be used.
+// Close ends the client's connections, and fails the writes that are queued.
+func (c *Client) Close() { c.closing.Do(c.kgo.Close) }
+
+// successive lets each client's metrics replace those of the last with its name,
+// which may still be closing, and keeps them on show in between.
+type successive struct{ prometheus.Registerer }
+
+func (s successive) MustRegister(collectors ...prometheus.Collector) {
+	for _, c := range collectors {
+		s.Registerer.Unregister(c)
+		s.Registerer.MustRegister(c)
+	}
+}
+
+func (successive) Unregister(prometheus.Collector) bool { return false }
+
+// Check reports, within seconds, why the cluster cannot be used. It asks all the
+// brokers at once, so that one that hangs hides no other.
 func (c Config) Check(ctx context.Context) error {
-	client, err := c.Connect("check")
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	answers := make(chan error, len(c.Brokers))
+	for _, broker := range c.Brokers {
+		go func() { answers <- c.ping(limited, broker) }()
+	}
+	var causes []error
+	for range c.Brokers {
+		err := <-answers
+		if err == nil || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		causes = append(causes, err)
+	}
+	return errors.Join(causes...)
+}
+
+func (c Config) ping(ctx context.Context, broker string) error {
+	c.Brokers, c.Metrics = []string{broker}, nil
+	// Under the usual limit, a TLS alert would pass for the length of an answer.
+	client, err := c.Connect("check", kgo.BrokerMaxReadBytes(100<<20))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	cause := errors.New("no answer")
-	err = fault.Retry(limited, 0, func() error {
-		err := client.kgo.Ping(limited)
-		if err != nil && limited.Err() == nil {
+	err = fault.Retry(ctx, 0, func() error {
+		err := client.kgo.Ping(ctx)
+		if err != nil && ctx.Err() == nil {
 			cause = err
 		}
 		return classify(err)
 	})
-	if err == nil || ctx.Err() != nil {
-		return ctx.Err()
+	if err != nil {
+		return fmt.Errorf("cannot use Kafka at %s: %w", broker, cause)
 	}
-	return fmt.Errorf("cannot use Kafka at %s: %w", strings.Join(c.Brokers, ","), cause)
+	return nil
 }
-
-// Close ends the client's connections, and fails the writes that are queued.
-func (c *Client) Close() { c.closing.Do(c.kgo.Close) }
 
 // classify marks the errors that only an operator can cure.
 func classify(err error) error {
 	for _, denial := range []error{
 		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
 		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
-		kerr.InvalidSessionTimeout, kerr.InvalidTopicException, kerr.PolicyViolation,
+		kerr.InvalidSessionTimeout, kerr.InvalidTopicException, kerr.InvalidConfig, kerr.PolicyViolation,
 	} {
 		if errors.Is(err, denial) {
 			return fault.Permanent(err)
 		}
 	}
 	return err
+}
+
+// needs classifies the error of a request that takes an ACL, which Kafka's denial does not name.
+func needs(operation string, err error) error {
+	if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.GroupAuthorizationFailed) {
+		err = fmt.Errorf("no ACL allows %s on it: %w", operation, err)
+	}
+	return classify(err)
 }

@@ -2,11 +2,13 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -81,8 +83,13 @@ func (m *Member) Owned() (partitions map[int32]bool, joined bool) {
 func (m *Member) Watch(ctx context.Context) error {
 	for ctx.Err() == nil {
 		for _, e := range m.kgo.PollFetches(ctx).Errors() {
-			if err := classify(e.Err); fault.IsPermanent(err) {
-				return fmt.Errorf("group %s on topic %s: %w", m.group, m.topic, err)
+			switch err := needs("Read", e.Err); {
+			case errors.Is(err, kerr.InvalidSessionTimeout):
+				return fmt.Errorf("group %s: the brokers do not allow this --session-timeout: %w", m.group, err)
+			case errors.Is(err, kerr.TopicAuthorizationFailed):
+				return fmt.Errorf("topic %s: %w", m.topic, err)
+			case fault.IsPermanent(err):
+				return fmt.Errorf("group %s: %w", m.group, err)
 			}
 		}
 	}

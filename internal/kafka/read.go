@@ -145,7 +145,7 @@ func (r *Reader) fetch(ctx context.Context, span schemas.Range, limit int32, wai
 	for len(records) > 0 && records[len(records)-1].Offset >= int64(span.End) {
 		records = records[:len(records)-1]
 	}
-	return Fetched{schemas.Range{Start: span.Start, End: min(schemas.Offset(next), span.End)}, records}, parsed.Err
+	return Fetched{schemas.Range{Start: span.Start, End: min(schemas.Offset(next), span.End)}, records}, needs("Read", parsed.Err)
 }
 
 func (r *Reader) locate(ctx context.Context) error {

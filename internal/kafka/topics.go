@@ -36,7 +36,7 @@ func (c *Client) metadata(ctx context.Context, name string) (*kmsg.MetadataRespo
 		err = ErrNoTopic
 	}
 	if err != nil {
-		return nil, fmt.Errorf("topic %s: %w", name, classify(err))
+		return nil, fmt.Errorf("topic %s: %w", name, needs("Read or Write", err))
 	}
 	return &response.Topics[0], nil
 }
@@ -57,19 +57,20 @@ func topicID(m *kmsg.MetadataResponseTopic) string {
 
 // Ensure returns a topic, creating it with the cluster's default replication if it is absent.
 func (c *Client) Ensure(ctx context.Context, name string, partitions int32, configs map[string]string) (schemas.Topic, error) {
+	values, arguments := map[string]*string{}, fmt.Sprintf("--topic %s --partitions %d", name, partitions)
+	for _, key := range slices.Sorted(maps.Keys(configs)) {
+		values[key], arguments = new(configs[key]), arguments+" --config "+key+"="+configs[key]
+	}
 	topic, err := c.Topic(ctx, name)
-	if !errors.Is(err, ErrNoTopic) {
+	if errors.Is(err, ErrNoTopic) {
+		if _, err = c.admin.CreateTopic(ctx, partitions, -1, values, name); err != nil {
+			err = fmt.Errorf("creating topic %s: %w", name, needs("Create", err))
+		}
+	} else if !errors.Is(err, kerr.TopicAuthorizationFailed) { // which hides whether it exists
 		return topic, err
 	}
-	values := map[string]*string{}
-	var settings []string
-	for _, key := range slices.Sorted(maps.Keys(configs)) {
-		values[key], settings = new(configs[key]), append(settings, key+"="+configs[key])
-	}
-	_, err = c.admin.CreateTopic(ctx, partitions, -1, values, name)
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-		return topic, fmt.Errorf("cannot create topic %s (or create it yourself, with %d partitions and %s): %w",
-			name, partitions, strings.Join(settings, ", "), classify(err))
+		return topic, fmt.Errorf("%w\n  to create it yourself: kafka-topics --create %s", err, arguments)
 	}
 	// The brokers learn of a new topic a little after the controller.
 	err = fault.Retry(ctx, patience, func() (err error) {
@@ -212,7 +213,7 @@ func (c *Client) Compacted(ctx context.Context, topic string) (bool, error) {
 		}
 	}
 	if err != nil {
-		return false, fmt.Errorf("reading the settings of topic %s: %w", topic, classify(err))
+		return false, fmt.Errorf("reading the settings of topic %s: %w", topic, needs("DescribeConfigs", err))
 	}
 	return false, nil
 }
@@ -228,7 +229,7 @@ func (c *Client) Trim(ctx context.Context, topic string, before map[int32]schema
 	}
 	deleted, err := c.admin.DeleteRecords(ctx, offsets)
 	if err = errors.Join(err, deleted.Error()); err != nil {
-		return fmt.Errorf("trimming topic %s: %w", topic, err)
+		return fmt.Errorf("trimming topic %s: %w", topic, needs("Delete", err))
 	}
 	return nil
 }

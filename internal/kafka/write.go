@@ -69,7 +69,7 @@ func (w *Writer) acknowledge(record *kgo.Record, err error) (ok bool) {
 		at := schemas.Offset(record.Offset)
 		w.written[record.Partition] = w.written[record.Partition].Union(schemas.Range{Start: at, End: at + 1})
 	} else if w.err == nil {
-		w.err = fmt.Errorf("writing to topic %s, partition %d: %w", w.topic, record.Partition, classify(err))
+		w.err = fmt.Errorf("writing to topic %s, partition %d: %w", w.topic, record.Partition, needs("Write", err))
 	}
 	return w.err == nil
 }

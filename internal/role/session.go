@@ -68,16 +68,19 @@ type Seat struct {
 // good. Starting over with new clients is the one cure for every fault of Kafka's.
 func (e *Env) Serve(ctx context.Context, seat Seat, run func(context.Context, *Session) error) error {
 	const healthy = 20 * time.Second // longer than any operation retries
+	const creation = 5 * time.Second // longer than a committer takes to create the topics
 	for {
 		var lasted bool
 		var warned time.Time
+		since := time.Now()
 		err := fault.Retry(ctx, e.Patience, func() error {
 			began := time.Now()
 			err := e.session(ctx, seat, run)
 			if err == nil || ctx.Err() != nil || fault.IsPermanent(err) {
 				return err
 			}
-			if !errors.Is(err, ErrChanged) && time.Since(warned) > healthy {
+			expected := errors.Is(err, ErrChanged) || errors.Is(err, kafka.ErrNoTopic) && time.Since(since) < creation
+			if !expected && time.Since(warned) > healthy {
 				e.Log.Warn("starting over", "role", seat.Role, "cause", err)
 				warned = time.Now()
 			}
