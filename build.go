@@ -33,6 +33,9 @@ func Build(ctx context.Context, options Options, source Source) (result Result, 
 	if err != nil {
 		return result, err
 	}
+	if err := reachable(ctx, target); err != nil {
+		return result, err
+	}
 	replace, err := options.checkTarget(ctx, target)
 	if err != nil {
 		return result, err

@@ -3,6 +3,7 @@ package shapeloom
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/bits"
 	"sync"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shapeloom/shapeloom/committer"
+	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/kafka"
 	"github.com/shapeloom/shapeloom/internal/role"
 	"github.com/shapeloom/shapeloom/internal/store"
@@ -76,19 +78,33 @@ type pipeline struct {
 	reduce reducer.Func
 }
 
-// connect checks that Kafka can be used, and opens the store at location.
+// connect opens the store at location, and checks that it and Kafka can be used.
 func (p *pipeline) connect(ctx context.Context, location string) (err error) {
 	p.kafka.Brokers, p.kafka.Options = p.Brokers, p.Kafka
 	if p.store, err = store.Open(ctx, location); err != nil {
 		return err
 	}
 	p.store = p.WrapStore(p.store)
-	if err := p.kafka.Check(ctx); err != nil {
+	checks, checking := errgroup.WithContext(ctx)
+	checks.Go(func() error { return p.kafka.Check(checking) })
+	checks.Go(func() error { return reachable(checking, p.store) })
+	if err := checks.Wait(); err != nil {
 		return err
 	}
 	p.client, err = p.kafka.Connect("setup")
 	p.kafka.Metrics = p.Metrics
 	return err
+}
+
+// reachable says within seconds why a store does not answer.
+func reachable(ctx context.Context, st store.Store) error {
+	const wait = 10 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("no answer from %s in %v", st.Location(""), wait))
+	defer cancel()
+	return fault.Retry(ctx, startPatience, func() error {
+		_, err := st.List(ctx, schemas.RejectsFolder, "") // small in any index
+		return err
+	})
 }
 
 // reaches returns the goal of indexing each partition up to its offset in until.
@@ -122,7 +138,7 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 		if err := committer.Check(ctx, p.client, head); err != nil {
 			return head, err
 		}
-		return head, head.ReconcileMaster(ctx, p.store)
+		return head, fault.Retry(ctx, startPatience, func() error { return head.ReconcileMaster(ctx, p.store) })
 	}
 	if p.Roles&Committer != 0 {
 		// So that this process's workers need not wait for them.

@@ -26,6 +26,9 @@ type ProduceOptions struct {
 
 // Produce publishes source to a topic. After an error, it says how much Kafka has.
 func Produce(ctx context.Context, options ProduceOptions, source Source) (sent producer.Sent, err error) {
+	if err := options.Input.Validate(); err != nil {
+		return sent, optionsError{err}
+	}
 	config := kafka.Config{Brokers: options.Brokers, Options: options.Kafka}
 	if err := config.Check(ctx); err != nil {
 		return sent, err

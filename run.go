@@ -100,6 +100,7 @@ func (p *pipeline) open(ctx context.Context) (*table.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.Log.Info("following", "index", p.Index, "id", head.Settings.ID, "topic", head.Settings.Topic, "version", head.Version)
 	return p.agree(ctx, head)
 }
 
@@ -164,7 +165,7 @@ func (p *pipeline) start(ctx context.Context) (*table.Snapshot, error) {
 	if err := p.probe(ctx); err != nil {
 		return nil, err
 	}
-	if err := checkVacant(ctx, p.store, false); err != nil {
+	if err := fault.Retry(ctx, startPatience, func() error { return checkVacant(ctx, p.store, false) }); err != nil {
 		// The files may be the first segments of an index that has just appeared.
 		if head, _ := p.load(ctx); head != nil {
 			return head, nil
@@ -193,7 +194,7 @@ func checkVacant(ctx context.Context, st store.Store, allowSegments bool) error 
 	for _, entry := range entries {
 		_, segment := schemas.SegmentVersion(entry.Name)
 		if name := path.Base(entry.Name); !strings.HasPrefix(name, "_") && !strings.HasPrefix(name, ".") && (!segment || !allowSegments) {
-			return fmt.Errorf("%s is no index, and holds files such as %s: name an empty or a new folder", st.Location(""), name)
+			return fault.Permanentf("%s is no index, and holds files such as %s: name an empty or a new folder", st.Location(""), name)
 		}
 	}
 	return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"reflect"
 	"slices"
@@ -42,8 +41,8 @@ func (o Options) prepare() (_ Options, err error) {
 	case min(o.Interval, o.Retention, o.SessionTimeout, o.Deadline) < 0, min(o.PlanSize, o.Memory, int64(o.ShufflePartitions)) < 0:
 		return o, badOptions("no size, count or duration may be negative")
 	}
-	if _, err := url.Parse(o.Registry); err != nil {
-		return o, badOptions("the Schema Registry's address is no URL") // err would quote its password
+	if err := o.Input.Validate(); err != nil {
+		return o, optionsError{err}
 	}
 	if o.CRS != schemas.Undeclared {
 		if o.CRS, err = crs.Parse(string(o.CRS)); err != nil {
@@ -86,10 +85,11 @@ func (o Options) overlay(s schemas.Settings) (schemas.Settings, error) {
 	if len(o.Config) > 0 {
 		s.Config = o.Config
 	}
-	if address, err := url.Parse(o.Registry); err == nil && o.Registry != "" {
-		address.User = nil
-		s.Registry = address.String()
+	registry, _, err := decode.CutCredentials(o.Registry)
+	if err != nil {
+		return s, badOptions("--registry: %w", err)
 	}
+	s.Registry = cmp.Or(registry, s.Registry)
 	if s.Format.Name = cmp.Or(s.Format.Name, "geojson"); o.Format.Name != "" && o.Format.Name != s.Format.Name {
 		s.Format = schemas.Format{}
 	}

@@ -84,11 +84,10 @@ func CreateTopics(ctx context.Context, client *kafka.Client, names schemas.Names
 		// Kafka frees the disk only a whole log segment at a time.
 		"segment.bytes": "67108864",
 	}
-	_, err := client.Ensure(ctx, names.Shuffle, shufflePartitions, configs)
-	if err == nil {
-		_, err = client.Ensure(ctx, names.Control, 1, configs)
-	}
-	return err
+	// Both are tried, so that an operator who must create them learns of both.
+	_, shuffle := client.Ensure(ctx, names.Shuffle, shufflePartitions, configs)
+	_, control := client.Ensure(ctx, names.Control, 1, configs)
+	return errors.Join(shuffle, control)
 }
 
 // errGoal and errDeposed end a term.

@@ -26,6 +26,8 @@ type term struct {
 	// phase is that order's, and began is when it went out.
 	phase schemas.Phase
 	began time.Time
+	// surveyed is when the last survey, and so the plan in flight, began.
+	surveyed time.Time
 	// trims is what may go from our topics now that its plan is committed.
 	trims map[string]map[int32]schemas.Offset
 	// untidy says that the folder may be behind the log.
@@ -122,7 +124,7 @@ func (t *term) do(ctx context.Context, a action) (answer event, err error) {
 }
 
 func (t *term) survey(ctx context.Context) (s surveyed, err error) {
-	t.untidy = true
+	t.untidy, t.surveyed = true, time.Now()
 	if err := t.refresh(ctx); err != nil {
 		return s, err
 	}
@@ -162,6 +164,9 @@ func (t *term) enter(phase schemas.Phase) {
 
 func (t *term) commit(ctx context.Context, c commit) (event, error) {
 	t.enter("commit")
+	// A process that is told to stop gets a moment to bring _master.grid in step.
+	ctx, cancel := lingering(ctx, time.Second)
+	defer cancel()
 	head, err := table.Commit(ctx, t.Store, c.base, c.change)
 	if err != nil {
 		return nil, fmt.Errorf("committing version %d: %w", c.base.Version+1, err)
@@ -171,12 +176,22 @@ func (t *term) commit(ctx context.Context, c commit) (event, error) {
 	t.chore(ctx, "_master.grid", func() error { return head.ReconcileMaster(ctx, t.Store) })
 	now := t.metrics.committed(head)
 	t.Log.Info("committed", "version", head.Version, "records", head.State.Records-c.base.State.Records,
-		"rows", now.rows, "rejects", now.rejects, "segments", len(head.Segments))
+		"rows", now.rows, "rejects", now.rejects, "segments", len(head.Segments), "took", time.Since(t.surveyed).Round(10*time.Microsecond))
 	if goal != nil {
 		// Best effort: it only brings lag dashboards up to date.
 		_ = t.announce(ctx, idle(head).order)
 	}
 	return committed{head}, goal
+}
+
+// lingering returns a context that ends a while after ctx does.
+func lingering(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return late, func() {
+		stop()
+		cancel()
+	}
 }
 
 // tidy does the chores that no plan waits for. One that fails is done with the next.

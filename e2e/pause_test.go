@@ -13,6 +13,7 @@ import (
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/internal/store"
 	"github.com/shapeloom/shapeloom/internal/store/storetest"
+	"github.com/shapeloom/shapeloom/internal/table"
 	"github.com/shapeloom/shapeloom/partitioner"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -252,4 +253,24 @@ func TestRebalanceInTheMiddleOfATask(t *testing.T) {
 			w.check()
 		})
 	}
+}
+
+// A deposed committer wakes in its clean-up, with an old head, and lists files that are newer than that.
+func TestAPausedJanitorSparesWhatItDoesNotKnow(t *testing.T) {
+	w := newWorld(t, 1)
+	w.send(100)
+	w.mustCatchUp(w.options())
+	hold := newHold()
+	held, tidied := hold.arm(), make(chan error)
+	t.Cleanup(hold.release)
+	head, st := w.head(), w.store()
+	go func() {
+		tidied <- table.NewJanitor(hold.store(storetest.List, schemas.RejectsFolder)(st), 0).Tidy(w.ctx, head)
+	}()
+	w.awaits("the clean-up is about to list files", held)
+	w.send(100)
+	w.mustCatchUp(w.options())
+	hold.release()
+	w.must(<-tidied)
+	w.check()
 }

@@ -209,21 +209,32 @@ func registryError(err error) error {
 	}
 }
 
-// newRegistryClient takes URLs separated by commas. It cuts the credentials out
-// before anything parses them: errors quote URLs, and secrets often hold a slash.
+// CutCredentials splits a registry's address into its URLs and its USER:PASSWORD.
+// It does so before anything parses them: errors quote URLs, and secrets often hold a slash.
+func CutCredentials(address string) (urls, credentials string, err error) {
+	at := strings.LastIndexByte(address, '@')
+	if at < 0 {
+		return address, "", nil
+	}
+	scheme, credentials, ok := strings.Cut(address[:at], "://")
+	if !ok || strings.Contains(credentials, "://") {
+		return "", "", errors.New("give credentials once, as https://USER:PASSWORD@HOST,https://OTHERHOST")
+	}
+	return scheme + "://" + address[at+1:], credentials, nil
+}
+
+// newRegistryClient takes URLs separated by commas.
 func newRegistryClient(address string) (*sr.Client, error) {
 	if address == "" {
 		return nil, errors.New("the records need one: give its URL with --registry")
 	}
+	address, credentials, err := CutCredentials(address)
+	if err != nil {
+		return nil, err
+	}
 	var options []sr.ClientOpt
-	if at := strings.LastIndexByte(address, '@'); at >= 0 {
-		scheme, credentials, ok := strings.Cut(address[:at], "://")
-		if !ok || strings.Contains(credentials, "://") {
-			return nil, errors.New("give credentials once, as https://USER:PASSWORD@HOST,https://OTHERHOST")
-		}
-		user, password, _ := strings.Cut(credentials, ":")
+	if user, password, _ := strings.Cut(credentials, ":"); credentials != "" {
 		options = append(options, sr.BasicAuth(unescaped(user), unescaped(password)))
-		address = scheme + "://" + address[at+1:]
 	}
 	urls := strings.Split(address, ",")
 	for i := range urls {
@@ -246,6 +257,9 @@ type framedReader struct {
 }
 
 func newFramedReader(format schemas.Format, options Options) (reader, error) {
+	if options.Registry == "" {
+		return nil, fmt.Errorf("the format %s needs a Schema Registry: give its URL with --registry", format.Name)
+	}
 	locator, err := newLocator(format)
 	return &framedReader{registry{address: options.Registry}, locator}, err
 }

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/shapeloom/shapeloom/internal/testkafka"
+)
+
+// expect runs a command line, and demands an exit code and some words in what it prints.
+func expect(t *testing.T, stdin, line string, code int, words ...string) {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	got := execute(t.Context(), strings.Fields(line), strings.NewReader(stdin), &stdout, &stderr)
+	printed := stdout.String() + stderr.String()
+	if got != code {
+		t.Fatalf("%s: exit code %d, want %d\n%s", line, got, code, printed)
+	}
+	for _, word := range words {
+		if !strings.Contains(printed, word) {
+			t.Fatalf("%s: no %q in\n%s", line, word, printed)
+		}
+	}
+}
+
+func TestBuildCommand(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const ships = "name,lon,lat\nAda,4.9,52.4\nBea,5,north\nCy,181,91\nDot,6,53\n"
+	expect(t, ships, "build - -o ships", exitRejected, "Indexed 2 rows", "2 rejects")
+	expect(t, "", "rejects ships", 0, `:3"`, `"Bea,5,north`, `:4"`, `"Cy,181,91`, "off the globe")
+	expect(t, "", "query ships --bbox 4,52,5,53", 0, `"Ada"`)
+	expect(t, ships, "build - -o ships", exitFailed, "--overwrite")
+	t.Setenv("SHAPELOOM_OVERWRITE", "true")
+	t.Setenv("SHAPELOOM_CRS", "none")
+	expect(t, ships, "build - -o ships", exitRejected, "Indexed 3 rows", "no CRS")
+
+	expect(t, "", "build missing.csv -o other", exitFailed, "missing.csv")
+	if _, err := os.Stat("other"); err == nil {
+		t.Error("a failed build left its folder")
+	}
+}
+
+func TestWrongUsage(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for line, word := range map[string]string{
+		"build a.csv":                          "output",
+		"build -o x":                           "arg",
+		"build a.csv -o x --cell-size big":     "no size",
+		"build a.csv -o x --cell-size 1":       "16KiB",
+		"build a.csv -o x --layout quad":       "rsgrove",
+		"build a.csv -o x --crs EPSG:0":        "EPSG:0",
+		"build a.csv -o x --format dwg":        "dwg",
+		"run x --topic t":                      "--brokers",
+		"reducer x":                            "--brokers",
+		"produce a.csv --topic t":              "--brokers",
+		"replay x --brokers b":                 "from",
+		"replay x --brokers b --from tomorrow": "no position",
+		"frobnicate":                           "unknown command",
+	} {
+		expect(t, "", line, exitUsage, word)
+	}
+}
+
+func TestProduceRunAndReplayCommands(t *testing.T) {
+	brokers := testkafka.Brokers(t)
+	topic := testkafka.Topic(t, brokers, 1, nil) + "-new"
+	index := filepath.Join(t.TempDir(), "index")
+	t.Setenv("SHAPELOOM_BROKERS", strings.Join(brokers, ","))
+	t.Setenv("SHAPELOOM_TOPIC", topic)
+	expect(t, "", "produce ../../examples/airports.csv", exitFailed, "does not exist", "--create")
+	expect(t, "", "produce ../../examples/airports.csv --create 2", 0, "3,376 records")
+	expect(t, "", "run --until-caught-up --format avro "+index, exitUsage, "--registry")
+	expect(t, "", "run --until-caught-up --registry https://user:12/secret@127.0.0.1 "+index, 0, "Indexed 3,376 rows")
+	expect(t, "lon,lat\n1,2\n3,\n", "produce - --pack", 0, "1 record,")
+	expect(t, "", "run --until-caught-up "+index, exitRejected, "Indexed 1 row ", "1 reject ")
+	expect(t, "", "replay --from earliest "+index, exitRejected, "Indexed 3,377 rows", "version 3")
+	expect(t, "", "verify "+index, 0)
+	settings, err := os.ReadFile(filepath.Join(index, "_delta_log", "00000000000000000000.json"))
+	if err != nil || !strings.Contains(string(settings), "https://127.0.0.1") || strings.Contains(string(settings), "secret") {
+		t.Errorf("%v: the log has %s", err, settings)
+	}
+}

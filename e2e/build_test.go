@@ -1,0 +1,201 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/shapeloom/shapeloom"
+	"github.com/shapeloom/shapeloom/internal/testenv"
+	"github.com/shapeloom/shapeloom/producer"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+var airports = filepath.Join(testenv.Root(), "examples", "airports.csv")
+
+func (w *world) file(name, content string) string {
+	path := filepath.Join(w.TempDir(), name)
+	w.must(os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func (w *world) build(options shapeloom.Options, files ...string) (shapeloom.Result, error) {
+	options.Index = w.index
+	return shapeloom.Build(w.ctx, options, shapeloom.Files(files...))
+}
+
+func TestBuildOnTheUsersKafkaLeavesNoTopics(t *testing.T) {
+	w := newWorld(t, 1)
+	r, err := w.build(shapeloom.Options{Brokers: w.brokers, CellSize: 32 << 10}, airports)
+	if w.must(err); r.Rows != 3376 || r.Cells < 8 || r.CRS != schemas.LonLat {
+		t.Errorf("%+v", r)
+	}
+	w.verify()
+	prefix := "shapeloom-" + w.head().Settings.ID
+	w.until("the build's topics are gone", func() bool {
+		topics, err := w.admin.ListTopics(w.ctx)
+		return err == nil && !slices.ContainsFunc(topics.Names(), func(name string) bool { return strings.HasPrefix(name, prefix) })
+	})
+	_, err = w.catchUp(w.options())
+	w.mustFail(err, "built from files")
+}
+
+func TestBuildReplacesAnIndexOnlyIfAsked(t *testing.T) {
+	w := newWorld(t, 1)
+	small := w.file("small.csv", "lon,lat\n1,2\n3,x\n")
+	_, err := w.build(shapeloom.Options{}, small)
+	w.must(err)
+	_, err = w.build(shapeloom.Options{}, airports)
+	w.mustFail(err, "--overwrite")
+
+	// A build that fails leaves the old index as it was.
+	_, err = w.build(shapeloom.Options{Overwrite: true}, w.file("bad.csv", "lon,lat\nx,y\n"))
+	w.mustFail(err, "no record could be read", "bad.csv:2")
+	if w.verify(); len(w.rejects()) != 1 {
+		t.Error("the old index has changed")
+	}
+
+	w.must(w.store().Replace(w.ctx, "notes.txt", []byte("mine")))
+	r, err := w.build(shapeloom.Options{Overwrite: true}, airports)
+	w.must(err)
+	w.verify()
+	files, err := w.store().List(w.ctx, "", "_z")
+	w.must(err)
+	rejects, err := w.store().List(w.ctx, schemas.RejectsFolder, "")
+	if w.must(err); r.Rows != 3376 || len(files) != r.Segments+1 || files[0].Name != "notes.txt" || len(rejects) > 0 {
+		t.Errorf("%+v left %v and %v", r, files, rejects)
+	}
+
+	w.index = newIndex(t)
+	w.must(w.store().Replace(w.ctx, "notes.txt", []byte("mine")))
+	_, err = w.build(shapeloom.Options{Overwrite: true}, airports)
+	w.mustFail(err, "is no index", "notes.txt")
+}
+
+func TestAnInterruptedBuildLeavesNothing(t *testing.T) {
+	t.Parallel()
+	for _, step := range []string{"read", "sample", "map", "reduce"} {
+		dir := t.TempDir()
+		ctx, interrupt := context.WithCancel(t.Context())
+		_, err := shapeloom.Build(ctx, shapeloom.Options{
+			Index: filepath.Join(dir, "new", "index"), CellSize: 16 << 10,
+			Progress: func(at string, done, _ int64) {
+				if at == step && done > 0 {
+					interrupt()
+				}
+			},
+		}, shapeloom.Files(airports))
+		interrupt()
+		if left, _ := os.ReadDir(dir); !errors.Is(err, context.Canceled) || len(left) > 0 {
+			t.Errorf("interrupted at %s: %v, leaving %v", step, err, left)
+		}
+	}
+}
+
+func TestTheCRSIsSettledByTheShapes(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		lines   string
+		asked   schemas.CRS
+		want    schemas.CRS
+		rejects int64
+	}{
+		"degrees":            {"POINT(180.00000000000006 0)|POINT(359 -90)|POINT(181 91)", "", schemas.LonLat, 1},
+		"metres":             {"POINT(500000 4649776)|POINT(500100 4649000)|POINT(1 2)", "", schemas.Planar, 0},
+		"asked for":          {"POINT(500000 4649776)|SRID=4326;POINT(1 2)", "epsg:5070", "EPSG:5070", 1},
+		"declared":           {"SRID=5070;POINT(1 2)|SRID=5070;POINT(3 4)|SRID=3857;POINT(1 2)", "", "EPSG:5070", 1},
+		"partly declared":    {"SRID=5070;POINT(1 2)|SRID=5070;POINT(3 4)|POINT(1 2)", "", "EPSG:5070", 1},
+		"degrees, and empty": {"SRID=4326;POINT(1 2)|POINT(1 2)|POINT EMPTY", "", schemas.LonLat, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := &world{T: t, ctx: t.Context(), index: newIndex(t)}
+			r, err := w.build(shapeloom.Options{CRS: c.asked}, w.file("in.csv", "wkt\n"+strings.ReplaceAll(c.lines, "|", "\n")))
+			if w.must(err); r.CRS != c.want || r.Rejects != c.rejects {
+				t.Errorf("%+v", r)
+			}
+		})
+	}
+}
+
+func TestAnEmptyInputMakesAnEmptyIndex(t *testing.T) {
+	w := newWorld(t, 1)
+	r, err := shapeloom.Build(w.ctx, shapeloom.Options{Index: w.index}, func(context.Context, *producer.Producer) error { return nil })
+	if w.must(err); r.Rows != 0 || len(w.rows()) != 0 {
+		t.Errorf("%+v", r)
+	}
+	w.verify()
+}
+
+func (w *world) checkBalance() {
+	w.Helper()
+	weights := map[schemas.CellID]float64{}
+	var total, largest float64
+	for _, s := range w.head().Segments {
+		weights[s.Cell] += float64(s.Weight)
+		total, largest = total+float64(s.Weight), max(largest, weights[s.Cell])
+	}
+	if ratio := largest / total * float64(len(weights)); len(weights) < 6 || ratio > 1.2 {
+		w.Errorf("the largest of %d cells is %.2f times the mean", len(weights), ratio)
+	}
+}
+
+// The input is large enough for the sample to be a small part of it.
+func TestTheSampleIsFairOnSortedInput(t *testing.T) {
+	heavy(t)
+	w := newWorld(t, 1)
+	var csv strings.Builder
+	csv.WriteString("lon,lat,pad\n")
+	for i := range 200_000 {
+		_, y := scattered(i)
+		fmt.Fprintf(&csv, "%g,%g,%0500d\n", float64(i)*float64(i)/4e8, y, 0)
+	}
+	_, err := w.build(shapeloom.Options{CellSize: 16 << 20}, w.file("sorted.csv", csv.String()))
+	w.must(err)
+	w.checkBalance()
+}
+
+func TestTheSampleIsFairOnPartitionsThatDiffer(t *testing.T) {
+	w := newWorld(t, 3)
+	var records []*kgo.Record
+	for partition, n := range []int{20_000, 2000, 50} {
+		for i := range n {
+			x, y := scattered(i)
+			record := w.record(partition, fmt.Sprintf(`{"type":"Point","coordinates":[%g,%g]}`, x/4-60*float64(partition), y))
+			record.Key = make([]byte, 300*partition)
+			records = append(records, record)
+		}
+	}
+	w.produce(records...)
+	options := w.options()
+	options.CellSize = 128 << 10
+	w.mustCatchUp(options)
+	w.checkBalance()
+}
+
+func TestTwoIndexesShareSuppliedCells(t *testing.T) {
+	w := newWorld(t, 1)
+	cells := w.file("_master.grid", "7,-200,-90,0,90,1,1,a\n0,0,-90,100,90,1,1,b\n")
+	options := w.options()
+	options.Cells = cells
+	for range 2 {
+		w.send(1000)
+		w.mustCatchUp(options)
+	}
+	w.check()
+	for _, s := range w.head().Segments {
+		if s.Cell > 0 && s.Cell != 7 || s.Cell == 0 && s.Extent.MaxX < 0 {
+			t.Errorf("segment %+v", s)
+		}
+	}
+	w.index = newIndex(t)
+	if r, err := w.build(shapeloom.Options{Cells: cells}, airports); r.Cells != 2 || r.Rows != 3376 {
+		t.Errorf("%+v, %v", r, err)
+	}
+}
