@@ -146,6 +146,8 @@ func parseCRSMember(member jsontext.Value) (schemas.CRS, error) {
 func jsonFormat(object, window []byte, asked schemas.Format) string {
 	var members struct {
 		Type        jsontext.Value `json:"type"`
+		Geometry    jsontext.Value `json:"geometry"`
+		Properties  jsontext.Value `json:"properties"`
 		Coordinates jsontext.Value `json:"coordinates"`
 		Geometries  jsontext.Value `json:"geometries"`
 	}
@@ -155,6 +157,7 @@ func jsonFormat(object, window []byte, asked schemas.Format) string {
 	case asked.Geometry+asked.X+asked.Y != "":
 		return "json"
 	case err != nil && bytes.Contains(window, []byte(`"Feature"`)),
+		members.Type != nil && members.Geometry != nil && members.Properties.Kind() == '{',
 		bytes.EqualFold(kind, []byte("Feature")), bytes.EqualFold(kind, []byte("FeatureCollection")),
 		geometry.IsGeoJSONType(kind) && len(members.Coordinates)+len(members.Geometries) > 0:
 		return "geojson"

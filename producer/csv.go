@@ -195,12 +195,13 @@ type evidence struct {
 	doubtful       string
 }
 
-func (e *evidence) add(cell string) {
+// add takes 1.234 for a decimal in a coordinate, and for nothing elsewhere.
+func (e *evidence) add(cell string, coordinate bool) {
 	if len(cell) > 40 || !strings.ContainsAny(cell, ".,") {
 		return
 	}
 	switch match, comma := decimalPattern().FindStringSubmatch(cell), strings.Contains(cell, ","); {
-	case match == nil:
+	case match == nil, !comma && !coordinate && match[1] != "":
 	case !comma:
 		e.points++
 	case match[1] == "":
@@ -217,9 +218,9 @@ func (h *table) decimalMark(at decode.ShapeColumns) (string, error) {
 	for _, row := range h.sample {
 		for i, cell := range row {
 			if at.Has(i) {
-				coordinates.add(cell)
+				coordinates.add(cell, true)
 			} else if h.delimiter == ";" {
-				others.add(cell)
+				others.add(cell, false)
 			}
 		}
 	}

@@ -28,7 +28,7 @@ const (
 )
 
 // formatByExtension lists the files that are taken from a folder. Where it names
-// no format, the contents tell.
+// no format, the contents tell which kind of JSON it is.
 var formatByExtension = map[string]string{
 	".csv": "csv", ".tsv": "csv", ".psv": "csv", ".wkt": "wkt", ".wkb": "wkb",
 	".geojson": "geojson", ".geojsonl": "geojson", ".geojsons": "geojson", ".geojsonseq": "geojson",

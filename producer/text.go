@@ -45,7 +45,7 @@ func (f *file) sendText(ctx context.Context, r *bufio.Reader, onDisk bool) error
 	if err := t.start(r); err != nil {
 		return err
 	}
-	if t.format.Name == "" {
+	if _, isJSON := formatByExtension[extension(t.path)]; t.format.Name == "" && !isJSON {
 		t.format.Name = guessFormat(t.rest)
 	}
 	switch name := t.format.Name; {

@@ -126,6 +126,11 @@ func TestCSVEdges(t *testing.T) {
 		{name: "data above the header", text: "1,2\nx,y\n3,4\n", err: "--skip 1"},
 		{name: "thousands or decimals", text: "x;y\n1,234;5,678\n", err: "--decimal"},
 		{name: "settled", text: "x;y\n1,234;5,678\n", input: format(schemas.Format{Decimal: ","}), shapes: []string{"POINT (1.234 5.678)"}},
+		{
+			name: "thousands beside decimal commas", text: "wkt;a;b;c\nPOINT (1 2);12.000;3.500;0,5\n",
+			shapes: []string{`POINT (1 2) a="12.000" b="3.500" c=0.5`},
+		},
+		{name: "minus sign", text: "x,y\n−1,2\n", shapes: []string{"POINT (-1 2)"}},
 		{name: "header not UTF-8", text: "x,y,H\xf6he\n1,2,3\n", err: "--encoding"},
 		{name: "cut gzip", text: gzipped("x,y\n1,2\n")[:20], err: "unexpected EOF"},
 	})
@@ -162,6 +167,7 @@ func TestJSONForms(t *testing.T) {
 		{name: "unknown CRS", text: `{"crs":{"type":"link"},` + opening[1:] + one + "]}", err: "--crs"},
 		{name: "plain objects", text: `[{"lon":1,"lat":2,"features":["wifi"]}]`, shapes: []string{`POINT (1 2) features=["wifi"]`}},
 		{name: "plain lines", text: `{"features":["wifi"],"lon":1,"lat":2}` + "\n", shapes: []string{`POINT (1 2) features=["wifi"]`}},
+		{name: "first type misspelt", text: strings.Replace(one, "Feature", "Featur", 1) + "\n" + two, shapes: both[1:], rejects: []string{"f:1"}},
 		{name: "cut short", text: opening + one + ",", err: "cut short"},
 		{name: "WKT lines", text: "POINT (1 2)\nPOINT (3)\n", shapes: []string{"POINT (1 2)"}, rejects: []string{"f:2"}},
 	})
@@ -206,10 +212,11 @@ func TestFolder(t *testing.T) {
 	write(t, folder, "a.CSV", "x,y\n1,1\n")
 	write(t, folder, "b/part-0", "x,y\n2,2\n")
 	write(t, folder, "c.wkt.gz", gzipped("POINT (3 3)\n"))
+	write(t, folder, "d.jsonl", "// exported today\n"+feature(4))
 	for _, other := range []string{"README.md", "_SUCCESS", ".hidden.csv"} {
 		write(t, folder, other, "not data")
 	}
-	same(t, "shapes", must(read(t, producer.Input{}, true, folder)).shapes, []string{"POINT (1 1)", "POINT (2 2)", "POINT (3 3)"})
+	same(t, "shapes", must(read(t, producer.Input{}, true, folder)).shapes, []string{"POINT (1 1)", "POINT (2 2)", "POINT (3 3)", features("", 4)[0]})
 
 	_, err := read(t, producer.Input{}, true, t.TempDir())
 	wantError(t, err, "no file with a known extension")

@@ -158,7 +158,9 @@ func (c *coordinate) parse(text []byte) bool {
 	if c.value, c.present = number.Parse(text); c.present {
 		return true
 	}
-	text = bytes.TrimSpace(text)
+	if text = bytes.TrimSpace(text); bytes.HasPrefix(text, []byte("−")) { // as copied from a web page
+		text = bytes.Replace(text, []byte("−"), []byte("-"), 1)
+	}
 	c.value, c.present = number.Parse(text)
 	return c.present || len(text) == 0
 }
