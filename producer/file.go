@@ -121,7 +121,8 @@ func (f *file) sendContents(ctx context.Context, r *bufio.Reader, onDisk bool) e
 	}
 	ext := extension(f.path)
 	for _, b := range binaryFormats {
-		if startsWith(r, b.magic) {
+		// A header may well start with PAR1.
+		if (b.format != parquetFormat || f.format.Name == "") && startsWith(r, b.magic) {
 			f.format.Name, ext = b.format, b.extension
 		}
 	}

@@ -130,6 +130,7 @@ func TestCSVEdges(t *testing.T) {
 			name: "thousands beside decimal commas", text: "wkt;a;b;c\nPOINT (1 2);12.000;3.500;0,5\n",
 			shapes: []string{`POINT (1 2) a="12.000" b="3.500" c=0.5`},
 		},
+		{name: "like Parquet", text: "PAR1,x,y\n0,1,2\n", input: format(schemas.Format{Name: "csv"}), shapes: []string{"POINT (1 2) PAR1=0"}},
 		{name: "minus sign", text: "x,y\n−1,2\n", shapes: []string{"POINT (-1 2)"}},
 		{name: "header not UTF-8", text: "x,y,H\xf6he\n1,2,3\n", err: "--encoding"},
 		{name: "cut gzip", text: gzipped("x,y\n1,2\n")[:20], err: "unexpected EOF"},
