@@ -75,7 +75,9 @@ func newest(files []logFile, limit schemas.Version) schemas.Version {
 const anyVersion = schemas.Version(1<<63 - 1)
 
 // head returns the newest version, or -1 if there is none.
-func (l listing) head() schemas.Version { return max(newest(l.commits, anyVersion), l.lastCheckpoint()) }
+func (l listing) head() schemas.Version {
+	return max(newest(l.commits, anyVersion), l.lastCheckpoint())
+}
 
 func (l listing) lastCheckpoint() schemas.Version { return newest(l.checkpoints, anyVersion) }
 
