@@ -7,6 +7,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -204,6 +205,15 @@ func TestCells(t *testing.T) {
 		}}}
 		if got := x.cells(); got.Used != 2 || got.MinBytes != 10 || got.MaxBytes != 30 || got.Balance != 1.5 || !(math.Abs(got.Overlap-test.overlap) < 1e-9) {
 			t.Errorf("%v and %v gave %+v", test.a, test.b, got)
+		}
+	}
+}
+
+func TestPrintedEdgesCoverTheExtent(t *testing.T) {
+	for _, f := range []float64{0, -179, float64(float32(0.1)), float64(float32(-176.64604)), math.MaxFloat64} {
+		low, high := must(strconv.ParseFloat(edge(f, -1), 64)), must(strconv.ParseFloat(edge(f, 1), 64))
+		if low > f || high < f || high-low > math.Abs(f)*1e-6 {
+			t.Errorf("%v is printed as %v and %v", f, low, high)
 		}
 	}
 }

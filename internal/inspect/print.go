@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -59,7 +61,7 @@ func (s *Status) summary() [][]string {
 		{"size", size(s.Bytes) + " in " + count(s.Segments, "segment")},
 	}
 	if e := s.Extent; e != nil {
-		rows = append(rows, []string{"extent", strings.Join([]string{edge(e.MinX), edge(e.MinY), edge(e.MaxX), edge(e.MaxY)}, ",")})
+		rows = append(rows, []string{"extent", strings.Join([]string{edge(e.MinX, -1), edge(e.MinY, -1), edge(e.MaxX, 1), edge(e.MaxY, 1)}, ",")})
 	}
 	rows = append(rows, []string{"CRS", crsName(s.CRS)})
 	if c := s.Cells; c.Used > 0 {
@@ -78,12 +80,17 @@ func (s *Status) summary() [][]string {
 	return rows
 }
 
-// edge prints an edge of an extent, which has a float32's digits unless it is beyond them all.
-func edge(f float64) string {
-	if float64(float32(f)) == f {
-		return string(jsontext.AppendFloat(nil, f, 32))
+// edge prints an edge of an extent with a float32's digits, rounded outward, so that the
+// extent can be pasted as a window.
+func edge(f float64, outward float32) string {
+	if float64(float32(f)) != f {
+		return schemas.FloatValue(f).String() // beyond float32's range
 	}
-	return schemas.FloatValue(f).String()
+	short := string(jsontext.AppendFloat(nil, f, 32))
+	if read, _ := strconv.ParseFloat(short, 64); (read-f)*float64(outward) < 0 {
+		return string(jsontext.AppendFloat(nil, float64(math.Nextafter32(float32(f), outward*math.MaxFloat32)), 32))
+	}
+	return short
 }
 
 func crsName(c schemas.CRS) string {

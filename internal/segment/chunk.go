@@ -22,6 +22,7 @@ type column struct {
 	indexed bool
 	// varied is set once a dictionary has overflowed, to spare the next groups the try.
 	varied bool
+	choice choice
 }
 
 func (c *column) putWord(row int32, w int64) {
@@ -67,7 +68,7 @@ func (w *chunkWriter) append(dst []byte, offset int64, c *column, cuts []int) ([
 
 	encoding := w.chooseEncoding(c, constant)
 	w.encodePages(c, cuts, encoding)
-	method := w.compressor.choose(c, encoding, w.middlePage())
+	method := w.compressor.choose(c, encoding, len(w.bodies), w.middlePage())
 	if meta.Encoding = []format.Encoding{format.RLE, encoding}; method != uncompressed {
 		meta.Codec = format.Zstd
 	}

@@ -25,6 +25,10 @@ const (
 	// A slower method must save a sample page this many bytes more, and this share.
 	minSavedBytes = 48
 	minSavedShare = 0.04
+	// Trials cost time too, which small chunks cannot repay.
+	minCompressedChunk = 512
+	minComparedChunk   = 32 << 10
+	chunksPerChoice    = 4
 )
 
 var generalEncoder = sync.OnceValue(func() *zstd.Encoder {
@@ -41,17 +45,37 @@ type compressor struct {
 	out     []byte
 }
 
-// choose returns the method that suits a sample of c's pages.
-func (z *compressor) choose(c *column, encoding format.Encoding, sample []byte) method {
-	numeric := encoding == format.Plain && (c.wkb || c.physical == format.Float || c.physical == format.Double)
-	best, size := uncompressed, len(sample)
-	for m := matchNumbers; m <= general && size > 4*minSavedBytes; m++ {
-		if m != general && !numeric {
-			continue
+// choice is the method that a column's chunks take, until it is tried again.
+type choice struct {
+	method   method
+	encoding format.Encoding
+	chunks   int // how many more may take it
+}
+
+// choose returns the method for a chunk of c, given its size and one of its pages.
+func (z *compressor) choose(c *column, encoding format.Encoding, size int, sample []byte) method {
+	if size < minCompressedChunk {
+		return uncompressed
+	}
+	if last := &c.choice; last.chunks > 0 && last.encoding == encoding {
+		last.chunks--
+		return last.method
+	}
+	candidates := []method{matchNumbers, codeNumbers, general}
+	switch {
+	case encoding != format.Plain || !c.wkb && c.physical != format.Float && c.physical != format.Double:
+		candidates = candidates[2:]
+	case size < minComparedChunk:
+		candidates = candidates[1:2]
+	}
+	best, least := uncompressed, len(sample)
+	for _, m := range candidates {
+		if n := len(z.compress(m, c, sample)); least-n >= max(minSavedBytes, int(minSavedShare*float64(least))) {
+			best, least = m, n
 		}
-		if n := len(z.compress(m, c, sample)); size-n >= max(minSavedBytes, int(minSavedShare*float64(size))) {
-			best, size = m, n
-		}
+	}
+	if size >= minComparedChunk {
+		c.choice = choice{best, encoding, chunksPerChoice - 1}
 	}
 	return best
 }

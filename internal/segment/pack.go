@@ -11,7 +11,7 @@ const (
 	leafRows        = 1024
 	leafBytes       = 64 << 10
 	leafColumnBytes = 2 << 10 // wide rows get this much for each column instead
-	groupLeaves     = 48
+	groupLeaves     = 64
 	groupBytes      = 16 << 20
 	splitSample     = 63
 )

@@ -64,7 +64,7 @@ func TestOutsideReadersAgreeOnEveryRow(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(folder, "want.json"), must(json.Marshal(want)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	const agreed = "pyarrow\npolars\nduckdb\ngeopandas\ngdal\n"
+	const agreed = "pyarrow\npolars\nduckdb\ngeopandas\ngdal\ndelta-rs\n"
 	if out := testenv.Python(t, "testdata/readers.py", folder, schema); string(out) != agreed {
 		t.Errorf("these readers agreed:\n%s", out)
 	}

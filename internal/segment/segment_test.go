@@ -220,14 +220,14 @@ func roundTrip(t *testing.T, st store.Store, cell schemas.CellID, rows []schemas
 
 func TestEverySizeAgainstALinearScan(t *testing.T) {
 	st, rng := newStore(t), rand.New(rand.NewPCG(1, 2))
-	sizes := []int{255, 256, 257, 511, 512, 513, 769, 1025, 5000, 45_000}
+	sizes := []int{255, 256, 257, 511, 512, 513, 1025, 1537, 5000, 60_000}
 	for n := range 140 {
 		sizes = append(sizes, n)
 	}
 	for _, n := range sizes {
 		rows := mixedRows(uint64(n), n)
 		r, _ := roundTrip(t, st, 0, rows)
-		if n > 40_000 && len(r.Groups()) < 2 {
+		if n > 50_000 && len(r.Groups()) < 2 {
 			t.Errorf("%d rows made one row group", n)
 		}
 		for range 5 {

@@ -88,7 +88,8 @@ func (w *writer) start(columns schemas.Columns, crs schemas.CRS, batches []schem
 	w.columns = resize(w.columns, len(paths))
 	for i, e := range slices.DeleteFunc(slices.Clone(w.footer.Schema), func(e format.SchemaElement) bool { return !e.Type.Valid }) {
 		c := &w.columns[i]
-		c.physical, c.path, c.wkb, c.indexed, c.varied = e.Type.V, paths[i], i == geometryColumn, len(paths[i]) > 1, false
+		c.reset(e.Type.V)
+		*c = column{values: c.values, rows: c.rows, path: paths[i], wkb: i == geometryColumn, indexed: len(paths[i]) > 1}
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
 	w.trailing()[timestampColumn].indexed = true

@@ -1,11 +1,13 @@
 """Checks that outside readers find the rows of FOLDER/want.json in FOLDER/index."""
 
 import json
+import shutil
 import struct
 import subprocess
 import sys
 from pathlib import Path
 
+import deltalake
 import duckdb
 import geopandas
 import jsonschema
@@ -130,6 +132,15 @@ def main(folder: Path, schema: Path) -> None:
     hit = [row for row in near if shapely.from_wkb(row["geometry"]).intersects(box)]
     check(read_gdal(index, "-spat", *map(str, WINDOW)), hit, exact)
     print("gdal")
+
+    # Unlike its other calls, delta-rs's queries read through its own Parquet decoder.
+    shutil.copytree(index, folder / "delta", ignore=shutil.ignore_patterns("_*"))
+    deltalake.convert_to_deltalake(folder / "delta")
+    engine = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(folder / "delta"))
+    for clause, rows in (("true", want), (where, near)):
+        found = engine.execute(f"select * from t where {clause}").read_all()
+        check(rows_of(pyarrow.table(found)), rows)
+    print("delta-rs")
 
 
 if __name__ == "__main__":
