@@ -3,7 +3,6 @@
 package kafka
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -38,6 +37,11 @@ type Client struct {
 	admin      *kadm.Client
 	fetchBytes int32
 	closing    sync.Once
+
+	// seeds are the addresses that kgo falls back on, and discovered says that they came from the cluster.
+	seeding    sync.Mutex
+	seeds      []string
+	discovered bool
 }
 
 // Connect returns a client, which dials on first use. Its name labels its metrics.
@@ -73,7 +77,7 @@ func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
 	if c.FetchBytes == 0 {
 		c.FetchBytes = 4 << 20
 	}
-	return &Client{kgo: client, admin: kadm.NewClient(client), fetchBytes: c.FetchBytes}, nil
+	return &Client{kgo: client, admin: kadm.NewClient(client), fetchBytes: c.FetchBytes, seeds: c.Brokers}, nil
 }
 
 // Close ends the client's connections, and fails the writes that are queued.
@@ -91,48 +95,6 @@ func (s successive) MustRegister(collectors ...prometheus.Collector) {
 }
 
 func (successive) Unregister(prometheus.Collector) bool { return false }
-
-// Check reports, within seconds, why the cluster cannot be used. It asks all the
-// brokers at once, so that one that hangs hides no other.
-func (c Config) Check(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	answers := make(chan error, len(c.Brokers))
-	for _, broker := range c.Brokers {
-		go func() { answers <- c.ping(limited, broker) }()
-	}
-	var causes []error
-	for range c.Brokers {
-		err := <-answers
-		if err == nil || ctx.Err() != nil {
-			return ctx.Err()
-		}
-		causes = append(causes, err)
-	}
-	return errors.Join(causes...)
-}
-
-func (c Config) ping(ctx context.Context, broker string) error {
-	c.Brokers, c.Metrics = []string{broker}, nil
-	// Under the usual limit, a TLS alert would pass for the length of an answer.
-	client, err := c.Connect("check", kgo.BrokerMaxReadBytes(100<<20))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	cause := errors.New("no answer")
-	err = fault.Retry(ctx, 0, func() error {
-		err := client.kgo.Ping(ctx)
-		if err != nil && ctx.Err() == nil {
-			cause = err
-		}
-		return classify(err)
-	})
-	if err != nil {
-		return fmt.Errorf("cannot use Kafka at %s: %w", broker, cause)
-	}
-	return nil
-}
 
 // classify marks the errors that only an operator can cure.
 func classify(err error) error {

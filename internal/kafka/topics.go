@@ -25,7 +25,7 @@ func (c *Client) metadata(ctx context.Context, name string) (*kmsg.MetadataRespo
 	// Not through kadm, whose cache would hide a topic's recreation.
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	response, err := request.RequestWith(ctx, c.kgo)
+	response, err := c.describe(ctx, request)
 	if err == nil && len(response.Topics) != 1 {
 		err = errors.New("the broker left it out of its answer")
 	}

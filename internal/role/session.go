@@ -74,8 +74,11 @@ func (e *Env) Serve(ctx context.Context, seat Seat, run func(context.Context, *S
 		var warned time.Time
 		since := time.Now()
 		err := fault.Retry(ctx, e.Patience, func() error {
-			began := time.Now()
-			err := e.session(ctx, seat, run)
+			var began time.Time
+			err := e.session(ctx, seat, func(ctx context.Context, s *Session) error {
+				began = time.Now() // not before, since a broker that hangs makes a slow start
+				return run(ctx, s)
+			})
 			if err == nil || ctx.Err() != nil || fault.IsPermanent(err) {
 				return err
 			}
@@ -84,7 +87,7 @@ func (e *Env) Serve(ctx context.Context, seat Seat, run func(context.Context, *S
 				e.Log.Warn("starting over", "role", seat.Role, "cause", err)
 				warned = time.Now()
 			}
-			if lasted = time.Since(began) > healthy; lasted {
+			if lasted = !began.IsZero() && time.Since(began) > healthy; lasted {
 				return nil // so that backoff and patience start anew
 			}
 			return err
