@@ -133,7 +133,9 @@ func TestRegistryFaultsAreNeverRejects(t *testing.T) {
 		}
 		return decoder
 	}
-	expectFault("", ping, "--registry")
+	if _, err := decode.New(schemas.Format{Name: "avro"}, decode.Options{}); err == nil || !strings.Contains(err.Error(), "--registry") {
+		t.Errorf("with no registry: %v", err)
+	}
 	expectFault(strings.Replace(address, "key:", "other:", 1), ping, "refused the credentials")
 	expectFault(address+","+address, ping, "credentials once")
 	var decoder *decode.Decoder
