@@ -123,8 +123,8 @@ func (b *bucket) get(ctx context.Context, name string, span *string, read func(*
 		if err == nil {
 			return nil
 		} else if attempt == bodyAttempts {
-			//nolint:errorlint // a lost connection must not pass for a short file
-			return b.explain("read", name, fmt.Errorf("the reply broke off: %v", err))
+			// Not wrapped, or a lost connection would pass for a short file.
+			return b.explain("read", name, errors.New("the reply broke off: "+err.Error()))
 		}
 	}
 }

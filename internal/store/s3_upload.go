@@ -33,7 +33,7 @@ func (b *bucket) Write(ctx context.Context, name string, fill func(io.Writer) er
 
 // upload sends a small file in one request, and a large one in parts as it is written.
 type upload struct {
-	ctx    context.Context //nolint:containedctx // io.Writer takes none
+	ctx    context.Context // since io.Writer takes none
 	bucket *bucket
 	name   string
 

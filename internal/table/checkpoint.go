@@ -2,10 +2,12 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/parquet-go/parquet-go"
@@ -97,13 +99,11 @@ func readCheckpoint(ctx context.Context, st store.Store, v schemas.Version) (*Sn
 		return nil, err
 	}
 	place := st.Location(checkpointName(v))
-	if !stamp(data) {
-		if bytes.HasSuffix(data, []byte("PAR1")) && !bytes.Contains(data, []byte("shapeloom")) { // whole, but not ours
-			return nil, foreign(place)
-		}
+	ours := bytes.Contains(data, []byte(checksumKey))
+	if ours && !stamp(data) {
 		return nil, corrupt(place, errChecksum)
 	}
-	actions, err := parquet.Read[action](bytes.NewReader(data), int64(len(data)))
+	actions, err := decodeCheckpoint(data)
 	if err != nil {
 		return nil, corrupt(place, err)
 	}
@@ -111,12 +111,34 @@ func readCheckpoint(ctx context.Context, st store.Store, v schemas.Version) (*Sn
 		return nil, err
 	}
 	f := newFold(beforeFirst())
-	if err := f.apply(actions); err != nil {
+	if err := f.apply(slices.DeleteFunc(actions, func(a action) bool { return a.Remove != nil })); err != nil { // tombstones
 		return nil, corrupt(place, err)
 	}
 	s, err := f.snapshot(v)
 	if err != nil {
 		return nil, corrupt(place, err)
 	}
-	return s, nil
+	if ours {
+		return s, nil
+	}
+	// delta-rs writes checkpoints even for tables that it cannot commit to.
+	slices.SortStableFunc(s.Segments, func(a, b schemas.Segment) int {
+		first, _ := schemas.SegmentVersion(a.Path)
+		second, _ := schemas.SegmentVersion(b.Path)
+		return cmp.Compare(first, second)
+	})
+	info, err := readInfo(ctx, st, v)
+	if err == nil && (info.identity != s.identity() || info.Counts.Segments != len(s.Segments)) {
+		err = corrupt(place, errors.New("it disagrees with its commit"))
+	}
+	return s, err
+}
+
+func decodeCheckpoint(data []byte) (actions []action, err error) {
+	defer func() { // parquet-go panics on some damaged files, and on schemas that it cannot convert
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("unreadable Parquet: %v", cause)
+		}
+	}()
+	return parquet.Read[action](bytes.NewReader(data), int64(len(data)))
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/shapeloom/shapeloom/internal/master"
@@ -36,10 +38,16 @@ func (s *Snapshot) compareMaster(ctx context.Context, st store.Store) (head *Sna
 	}
 	if unread != nil {
 		stale = errors.New("is missing")
-	} else if !bytes.Equal(got, want) {
+	} else if !sameLines(got, want) {
 		stale = fmt.Errorf("does not match version %d of the log", head.Version)
 	}
 	return head, want, stale, nil
+}
+
+// sameLines ignores order, which another engine's checkpoint does not keep.
+func sameLines(a, b []byte) bool {
+	sorted := func(text []byte) []string { return slices.Sorted(strings.Lines(string(text))) }
+	return bytes.Equal(a, b) || len(a) == len(b) && slices.Equal(sorted(a), sorted(b))
 }
 
 // ReconcileMaster makes _master.grid list the newest version, which may be later than s.

@@ -73,6 +73,8 @@ type statistics struct {
 	NumRecords int64  `json:"numRecords"`
 	Min        bounds `json:"minValues"`
 	Max        bounds `json:"maxValues"`
+	// NullCount is what Spark needs before it trusts a bound.
+	NullCount nullCounts `json:"nullCount"`
 	// TightBounds is false: the extent bounds each edge of bbox, but the least
 	// xmax, say, is not known.
 	TightBounds bool `json:"tightBounds"`
@@ -83,12 +85,19 @@ type bounds struct {
 	Timestamp string       `json:"_timestamp,omitzero"`
 }
 
+type nullCounts struct {
+	Box       *schemas.Box `json:"bbox,omitzero"`
+	Timestamp *int         `json:"_timestamp,omitzero"`
+}
+
 func statisticsOf(s schemas.Segment, pairs bool) statistics {
 	stats := statistics{NumRecords: s.Rows}
 	if pairs {
 		return stats
 	}
-	if !s.Extent.IsEmpty() {
+	stats.NullCount.Timestamp = new(0)
+	if !s.Extent.IsEmpty() { // then every row has a box, since those without have a cell of their own
+		stats.NullCount.Box = &schemas.Box{}
 		stats.Min.Box = corner(s.Extent.MinX, s.Extent.MinY, -1)
 		stats.Max.Box = corner(s.Extent.MaxX, s.Extent.MaxY, +1)
 	}

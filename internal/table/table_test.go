@@ -213,7 +213,10 @@ func TestMaster(t *testing.T) {
 	if strings.Count(grid, "\n") != 2 || !strings.Contains(grid, x.head().Segments[1].Path) {
 		t.Fatalf("%s holds %q", MasterName, grid)
 	}
-	check(t, x.st.Replace(ctx, MasterName, []byte("junk")))
+	first, second, _ := strings.Cut(grid, "\n")
+	check(t, x.st.Replace(ctx, MasterName, []byte(second+first+"\n")))
+	check(t, x.head().CheckMaster(ctx, x.st))
+	check(t, x.st.Replace(ctx, MasterName, []byte("2"+grid[1:])))
 	wantError(t, x.head().CheckMaster(ctx, x.st), ErrCorrupt, "does not match version 2")
 	check(t, x.st.Delete(ctx, MasterName))
 	wantError(t, x.head().CheckMaster(ctx, x.st), ErrCorrupt, "is missing")
@@ -247,7 +250,7 @@ func TestStatisticsAreFiniteAndCover(t *testing.T) {
 	}
 	for _, extent := range []schemas.Box{schemas.NoBox(), schemas.Plane()} {
 		stats := statisticsOf(schemas.Segment{Extent: extent, MinTime: math.MinInt64, MaxTime: 1 << 60}, false)
-		if stats != (statistics{}) {
+		if stats.Min != (bounds{}) || stats.Max != (bounds{}) || (stats.NullCount.Box == nil) != extent.IsEmpty() {
 			t.Errorf("%v gives %+v", extent, stats)
 		}
 	}

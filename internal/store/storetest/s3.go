@@ -20,7 +20,7 @@ import (
 
 const (
 	accessKey = "shapeloom"
-	secretKey = "shapeloom-test-secret" //nolint:gosec // of a throwaway server on loopback
+	secretKey = "shapeloom-test-secret"
 	region    = "us-east-1"
 )
 
@@ -29,7 +29,7 @@ const (
 func S3(t testing.TB) (location string) {
 	t.Helper()
 	program, dir, address := testenv.Program(t, "minio"), t.TempDir(), FreeAddress(t)
-	server := exec.Command(program, "server", "--quiet", "--address", address, filepath.Join(dir, "data")) //nolint:noctx // must outlive the test's context, for other clean-ups
+	server := exec.Command(program, "server", "--quiet", "--address", address, filepath.Join(dir, "data"))
 	server.Env = []string{
 		"HOME=" + dir, "MINIO_ROOT_USER=" + accessKey, "MINIO_ROOT_PASSWORD=" + secretKey,
 		"MINIO_BROWSER=off", "MINIO_UPDATE=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on",
