@@ -40,7 +40,7 @@ func (f *fixture) answer(q index.Query) (rows []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, fmt.Sprint(row.Geometry, row.Attributes, row.Origin))
+		rows = append(rows, fmt.Sprintf("%x %v %v", row.Geometry, row.Attributes, row.Origin))
 	}
 	slices.Sort(rows)
 	count, err := x.Count(f.t.Context(), q)
