@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"time"
 
@@ -20,8 +19,12 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// maxBuildShuffle keeps a large build within a broker's open files.
-const maxBuildShuffle = 512
+const (
+	// buildPartitions spreads a build's input over the user's brokers.
+	buildPartitions = 6
+	// maxBuildShuffle keeps a large build within a broker's open files.
+	maxBuildShuffle = 512
+)
 
 // Build runs the whole pipeline once, on a topic of its own, and puts the index
 // in place only when it is complete. Rejects are no error: see Result.Rejects.
@@ -105,7 +108,10 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 	if err != nil {
 		return nil, err
 	}
+	partitions := int32(buildPartitions)
 	if len(p.Brokers) == 0 {
+		// One broker gains nothing from more, and rows that keep their order store smaller.
+		partitions = 1
 		embedded, err := broker.Start(scratch)
 		if err != nil {
 			return nil, err
@@ -120,7 +126,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 
 	names := schemas.NamesOf(settings.ID)
 	defer p.removeTopics(ctx, names)
-	topic, err := p.client.Ensure(ctx, names.Source, int32(max(2, runtime.GOMAXPROCS(0))), map[string]string{
+	topic, err := p.client.Ensure(ctx, names.Source, partitions, map[string]string{
 		"cleanup.policy": "delete", "max.message.bytes": "600000000", "retention.ms": "604800000", "retention.bytes": "-1",
 	})
 	if err != nil {

@@ -73,17 +73,22 @@ func shape(splits []schemas.Split, weights []float64, limit int64) (shaped []sch
 	}
 	target := min(max(total*share/splitsPerPlan, minSplitWeight), maxSplitWeight)
 	for i, split := range splits {
-		length := split.Len()
 		if share < 1 {
-			length = max(1, int64(float64(length)*share))
+			split.End = split.Start + schemas.Offset(max(1, float64(split.Len())*share))
 		}
-		pieces := min(length, 1+int64(weights[i]*share/target))
-		for piece := range pieces {
-			part := split
-			part.Start = split.Start + schemas.Offset(length*piece/pieces)
-			part.End = split.Start + schemas.Offset(length*(piece+1)/pieces)
-			shaped = append(shaped, part)
-		}
+		shaped = append(shaped, divide(split, 1+int64(weights[i]*share/target))...)
 	}
 	return shaped, share
+}
+
+// divide cuts a split into n of equal length, or as many as it has offsets.
+func divide(split schemas.Split, n int64) (pieces []schemas.Split) {
+	n = min(n, split.Len())
+	for i := range n {
+		piece := split
+		piece.Start = split.Start + schemas.Offset(split.Len()*i/n)
+		piece.End = split.Start + schemas.Offset(split.Len()*(i+1)/n)
+		pieces = append(pieces, piece)
+	}
+	return pieces
 }

@@ -65,7 +65,7 @@ func (f *flight) launch(id string, limit int64) {
 	}
 	if f.fresh() && !f.plan.Settings.Pairs {
 		f.plan.CRS = f.plan.Settings.CRS
-		f.begin(schemas.Order{Phase: schemas.Sampling, Splits: f.splits, Limit: f.limit})
+		f.beginSampling()
 		return
 	}
 	// The records to come are taken to weigh what those before did.

@@ -17,6 +17,20 @@ const (
 	minCellWeight = 2 << 20
 )
 
+// sampleTasks is how many tasks sampling has at least, if the ranges are long enough.
+const sampleTasks = 4
+
+func (f *flight) beginSampling() {
+	order := schemas.Order{Phase: schemas.Sampling}
+	for _, split := range f.splits {
+		order.Splits = append(order.Splits, divide(split, int64(max(1, sampleTasks/len(f.splits))))...)
+	}
+	if f.limit > 0 {
+		order.Limit = 1 + f.limit/int64(max(1, len(order.Splits)))
+	}
+	f.begin(order)
+}
+
 // afterSampling settles the CRS, the plan's size and the first layout.
 func (f *flight) afterSampling() error {
 	if err := f.checkReadable(); err != nil && len(f.stored) == 0 {
@@ -24,10 +38,14 @@ func (f *flight) afterSampling() error {
 	}
 	var samples []schemas.Sample
 	var total float64
-	votes, weights := map[schemas.CRS]int64{}, make([]float64, len(f.reports))
+	votes, weights := map[schemas.CRS]int64{}, make([]float64, len(f.splits))
+	whole := 0
 	for i, r := range f.reports {
-		samples, weights[i] = append(samples, r.Sampled.Samples...), float64(r.Sampled.Weight)
-		total += weights[i]
+		samples = append(samples, r.Sampled.Samples...)
+		total += float64(r.Sampled.Weight)
+		if weights[whole] += float64(r.Sampled.Weight); f.order.Splits[i].End == f.splits[whole].End {
+			whole++
+		}
 		for crs, n := range r.Sampled.Votes {
 			votes[crs] += n
 		}

@@ -15,7 +15,7 @@ const (
 	probeBytes = 64 << 10
 	// Neighbouring records may be neighbours in space, so balance takes many probes a cell.
 	probesPerCell  = 48
-	minProbes      = 16
+	minProbes      = 8
 	samplesPerCell = 1000
 	minSamples     = 4096
 )

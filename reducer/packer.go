@@ -136,6 +136,11 @@ func (p *packer) flush(h *heap) error {
 			return err
 		}
 	}
+	// A leaf keeps its rows' order, and in the source's, offsets and serial numbers store small.
+	slices.SortStableFunc(batches, func(a, b schemas.Batch) int {
+		first, second := firstOrigin(a), firstOrigin(b)
+		return cmp.Or(cmp.Compare(first.Partition, second.Partition), cmp.Compare(first.Offset, second.Offset))
+	})
 	columns := p.task.Columns
 	if h.cell == schemas.RejectCell {
 		columns = schemas.RejectColumns()
@@ -148,6 +153,12 @@ func (p *packer) flush(h *heap) error {
 	p.sealed.Segments = append(p.sealed.Segments, written)
 	p.task.Progress()
 	return nil
+}
+
+func firstOrigin(batch schemas.Batch) (origin schemas.Origin) {
+	row, _, _ := schemas.CutFrame(batch.Rows)
+	new(schemas.RowDecoder).Start(row, &origin)
+	return origin
 }
 
 func (p *packer) seal() (*schemas.Sealed, error) {

@@ -54,7 +54,7 @@ type Order struct {
 
 	// Splits are the tasks of sampling and mapping.
 	Splits []Split `json:"splits,omitempty"`
-	// Limit is, when sampling, the most weight that the plan will take on; 0 for all.
+	// Limit is, when sampling, the weight that a split can expect to have in the plan; 0 for all.
 	Limit int64  `json:"limit,omitempty"`
 	Cells []Cell `json:"cells,omitempty"`
 

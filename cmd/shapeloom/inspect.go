@@ -37,9 +37,10 @@ func inspecting(cmd *cobra.Command, run func(context.Context, inspect.Index) err
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "status INDEX",
-		Short: "Sum up an index: its rows, extent, columns, cells, offsets and recent versions",
-		Long:  "Sum up an index from its log. Given --brokers, also show how far it lags behind its topic.",
+		Use:     "status INDEX",
+		Short:   "Sum up an index: its rows, extent, columns, cells, offsets and recent versions",
+		Long:    "Sum up an index from its log. Given --brokers, also show how far it lags behind its topic.",
+		Example: "  shapeloom status airports.index\n  shapeloom status ships.index --brokers localhost:9092 --json",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	var cluster kafkaFlags
@@ -75,14 +76,16 @@ func verifyCommand() *cobra.Command {
 		Short: "Read a whole index and check it",
 		Long: "Read a whole index and check its log, checksums, boxes, counts and offsets, that no row is\n" +
 			"stored twice, and that _master.grid matches the log. Print each fault, and exit 1 if there is any.",
+		Example: "  shapeloom verify airports.index",
 	}
 	return inspecting(cmd, func(ctx context.Context, x inspect.Index) error { return x.Verify(ctx, cmd.OutOrStdout()) })
 }
 
 func filesCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "files INDEX",
-		Short: "List the live segments, for tools that read plain GeoParquet",
+		Use:     "files INDEX",
+		Short:   "List the live segments, for tools that read plain GeoParquet",
+		Example: "  shapeloom files airports.index --bbox -107,25,-93,37",
 	}
 	var window *schemas.Box
 	windowFlag(cmd.Flags(), &window, "list only the segments that may hold a shape in the window `X1,Y1,X2,Y2`")
@@ -97,8 +100,9 @@ func filesCommand() *cobra.Command {
 
 func rejectsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "rejects INDEX",
-		Short: "Print the input that could not be read, with its place and the reason, as JSON lines",
+		Use:     "rejects INDEX",
+		Short:   "Print the input that could not be read, with its place and the reason, as JSON lines",
+		Example: "  shapeloom rejects ships.index | jq -r .reason",
 	}
 	return inspecting(cmd, func(ctx context.Context, x inspect.Index) error { return x.WriteRejects(ctx, cmd.OutOrStdout()) })
 }

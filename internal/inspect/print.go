@@ -74,6 +74,7 @@ func (s *Status) summary() [][]string {
 		return append(rows, []string{"source", "files"})
 	}
 	rows = append(rows, []string{"source", fmt.Sprintf("topic %s: %s, %s", s.Topic, count(s.Records, "record"), count(s.Tombstones, "tombstone"))})
+	rows = append(rows, []string{"topics, groups", "shapeloom-" + s.ID + "-*"})
 	if s.Lag != nil {
 		rows = append(rows, []string{"lag", count(*s.Lag, "offset")})
 	}

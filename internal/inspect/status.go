@@ -18,6 +18,7 @@ const recentVersions = 5
 // Status sums up one version. docs/inspect.md describes its JSON.
 type Status struct {
 	Location   string           `json:"location"`
+	ID         string           `json:"id"`
 	Version    schemas.Version  `json:"version"`
 	Time       time.Time        `json:"time"`
 	Rows       int64            `json:"rows"`
@@ -74,7 +75,7 @@ func (x Index) Status(ctx context.Context) (*Status, error) {
 	s := &Status{
 		Location: x.Store.Location(""), Version: x.Version, Time: x.Time.UTC(), CRS: x.State.CRS,
 		Records: x.State.Records, Tombstones: x.State.Tombstones, Counters: x.State.Counters,
-		Segments: len(x.Segments), Cells: x.cells(), Topic: x.Settings.Topic, TopicID: x.Settings.TopicID, Built: x.Settings.Built,
+		ID: x.Settings.ID, Segments: len(x.Segments), Cells: x.cells(), Topic: x.Settings.Topic, TopicID: x.Settings.TopicID, Built: x.Settings.Built,
 	}
 	s.Rows, s.Bytes = sum(x.Segments)
 	s.Rejects, _ = sum(x.Rejects)
