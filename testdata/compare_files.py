@@ -39,10 +39,7 @@ def read_geojson(path: Path) -> geopandas.GeoDataFrame:
     else:
         features = json.loads(text)["features"]
     rows = [f["properties"] | ({"id": f["id"]} if "id" in f else {}) for f in features]
-    shapes = [
-        shapely.geometry.shape(f["geometry"]) if f["geometry"] else None
-        for f in features
-    ]
+    shapes = [shapely.geometry.shape(f["geometry"]) if f["geometry"] else None for f in features]
     frame = pd.DataFrame(rows, dtype=object)
     return geopandas.GeoDataFrame(frame, geometry=shapes, crs="OGC:CRS84")
 
