@@ -3,10 +3,12 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -146,6 +148,11 @@ func (b *bench) queries(ctx context.Context, set dataset.Set, action, title stri
 	})
 	if err != nil {
 		return err
+	}
+	// shapeloom follows a window across 180 degrees, and the peers do not.
+	all = slices.DeleteFunc(all, func(w schemas.Box) bool { return w.MinX <= -180 || w.MaxX >= 180 })
+	if len(all) == 0 {
+		return errors.New("every window crosses 180 degrees: raise --size or --windows")
 	}
 	input, err := b.input(set, "parquet")
 	if err != nil {

@@ -18,7 +18,7 @@ def build(job: Job) -> None:
         reading = ["AUTODETECT_TYPE=YES", "KEEP_GEOM_COLUMNS=NO"]
         reading += [f"X_POSSIBLE_NAMES={job.x}", f"Y_POSSIBLE_NAMES={job.y}"] if job.x else []
     writing = ["COMPRESSION=ZSTD", "COMPRESSION_LEVEL=3", "WRITE_COVERING_BBOX=YES", "GEOMETRY_NAME=geometry"]
-    writing.append(f"ROW_GROUP_SIZE={job.group_rows or 65536}")
+    writing += [f"ROW_GROUP_SIZE={job.group_rows or 65536}", "POLYGON_ORIENTATION=UNMODIFIED"]
     gdal.Run(
         "vector sort", input=job.input, output=job.output, open_option=reading, layer_creation_option=writing
     ).Finalize()

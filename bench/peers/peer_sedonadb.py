@@ -4,9 +4,20 @@ from typing import Any
 
 import pyarrow as pa
 import sedonadb
-from common import NEAREST, SQL_TYPES, Job, Window, box_filter, centre, serve, time_queries, widening
+from common import NEAREST, SQL_TYPES, Job, Window, box_filter, centre, literal, serve, time_queries, widening
 
 db = sedonadb.connect()
+
+
+def read_csv(job: Job) -> Any:
+    """Declare the types, which SedonaDB would guess from the first rows alone."""
+    types = {name: SQL_TYPES[kind] for name, kind in job.columns.items()}
+    types |= {job.x: "DOUBLE", job.y: "DOUBLE", "wkt": "STRING"}
+    with open(job.input) as file:
+        columns = ", ".join(f"{name} {types[name]}" for name in file.readline().strip().split(","))
+    where = f"LOCATION {literal(job.input)} OPTIONS ('format.has_header' 'true')"
+    db.sql(f"CREATE EXTERNAL TABLE lines ({columns}) STORED AS CSV {where}").execute()
+    return db.view("lines")
 
 
 def build(job: Job) -> None:
@@ -14,7 +25,7 @@ def build(job: Job) -> None:
     if job.format == "parquet":
         frame, geometry = db.read_parquet(job.input), "geometry"
     elif job.format == "csv":
-        frame = db.read.csv(job.input)
+        frame = read_csv(job)
         geometry = f"ST_SetSRID(ST_Point({job.x}, {job.y}), 4326)" if job.x else "ST_GeomFromWKT(wkt, 4326)"
     elif job.x:
         frame, prefix = db.read.json(job.input), "properties."
