@@ -133,7 +133,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 		return nil, err
 	}
 	sent, err := publish(ctx, producer.Options{
-		Brokers: p.Brokers, Kafka: p.Kafka, Topic: topic.Name, Pack: true, Input: p.Input, Stdin: p.Stdin,
+		Brokers: p.Brokers, Kafka: p.Kafka, Topic: topic.Name, Pack: true, Input: p.Input, Stdin: p.Stdin, Time: time.Now(),
 		Progress: func(done, total int64) { p.Progress("read", done, total) },
 	}, source)
 	if err != nil {

@@ -49,6 +49,7 @@ func (o Options) prepare() (_ Options, err error) {
 			return o, optionsError{err}
 		}
 	}
+	o.Input.Format.CRS = cmp.Or(o.Input.Format.CRS, o.CRS)
 	return o.withDefaults(), nil
 }
 

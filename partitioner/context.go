@@ -43,6 +43,7 @@ type Context struct {
 	before struct{ rows, rejects int64 }
 
 	decoder *decode.Decoder
+	sink    shapeSink
 	locator *cells.Locator
 	degrees bool
 	origin  schemas.Origin

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/shapeloom/shapeloom/internal/crs"
+	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -31,7 +32,7 @@ func (BestOverlap) Place(c *Context, s *schemas.Shape) error {
 			box, err = info.Box, c.admit(s.CRS, info.Box)
 		}
 		if err != nil {
-			return c.rejectShape(s, err)
+			return c.refuse(err)
 		}
 	}
 	if !box.IsEmpty() && c.locator != nil {
@@ -44,37 +45,57 @@ func (BestOverlap) Place(c *Context, s *schemas.Shape) error {
 // Shapes reads a record in the index's format and calls each for every shape,
 // which is valid only during the call. What cannot be read is rejected.
 func (c *Context) Shapes(r *schemas.Record, each func(*schemas.Shape) error) error {
-	sink := shapeSink{Context: c, each: each}
-	err := c.decoder.Decode(c, r, &sink)
-	if err != nil && !sink.failed {
+	outer := c.sink
+	defer func() { c.sink = outer }()
+	c.sink = shapeSink{Context: c, each: each}
+	err := c.decoder.Decode(c, r, &c.sink)
+	if err != nil && !c.sink.failed {
 		// Not the Mapper's fault, nor the record's: a later attempt may succeed.
 		return c.check(fmt.Errorf("%s: %w", c.place(), err))
 	}
 	return err
 }
 
+// shapeSink is a call of Shapes.
 type shapeSink struct {
 	*Context
-	each   func(*schemas.Shape) error
-	failed bool
+	each    func(*schemas.Shape) error
+	failed  bool
+	refusal error
 }
 
 func (s *shapeSink) Shape(shape *schemas.Shape) error {
+	s.refusal = nil
 	err := s.each(shape)
-	s.failed = err != nil
+	if s.failed = err != nil; !s.failed && s.refusal != nil {
+		return &decode.Refusal{Why: s.refusal}
+	}
 	return err
+}
+
+// refuse rejects the input of a shape that cannot be placed. Within Shapes, the
+// decoder knows which line of the record that is.
+func (c *Context) refuse(why error) error {
+	if c.sink.each == nil {
+		return c.Reject(schemas.Reject{Reason: why.Error(), Data: c.record.Value})
+	}
+	c.sink.refusal = why
+	return nil
 }
 
 // admit says why a shape does not belong in the index's CRS. While a sample is
 // still to settle the CRS, every shape does.
 func (c *Context) admit(declared schemas.CRS, box schemas.Box) error {
-	index := c.task.Plan.CRS
+	index, asked := c.task.Plan.CRS, c.task.Plan.Settings.CRS
+	if declared == schemas.Planar && asked == index {
+		declared = index // the user has said what the unknown system is
+	}
 	switch {
 	case index == schemas.Undeclared:
 		return nil
 	case declared != index && declared != schemas.Undeclared:
 		return fmt.Errorf("its CRS is %.40s, but the index's is %.40s", declared, index)
-	case declared != index && index != schemas.LonLat && index != schemas.Planar && c.task.Plan.Settings.CRS != index:
+	case declared != index && index != schemas.LonLat && index != schemas.Planar && asked != index:
 		return fmt.Errorf("it declares no CRS, while others declare %.40s: pass --crs if that is its CRS too", index)
 	case c.degrees && !degrees.Covers(box):
 		return fmt.Errorf("longitude %g to %g, latitude %g to %g is off the globe: pass --crs if the coordinates are not degrees",
@@ -87,8 +108,3 @@ func (c *Context) admit(declared schemas.CRS, box schemas.Box) error {
 var degrees = schemas.Box{MinX: -360.000001, MinY: -90.000001, MaxX: 360.000001, MaxY: 90.000001}
 
 func inDegrees(c schemas.CRS) bool { return c != schemas.Undeclared && crs.Geographic(c) }
-
-// rejectShape stores a shape that was read but cannot be placed.
-func (c *Context) rejectShape(_ *schemas.Shape, why error) error {
-	return c.Reject(schemas.Reject{Reason: why.Error(), Data: c.record.Value})
-}

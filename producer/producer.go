@@ -11,6 +11,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -29,6 +30,8 @@ type Options struct {
 	// partition in turn. The default is one shape a record.
 	Pack  bool
 	Input Input
+	// Time, if set, is the timestamp of every record. The default is when each is sent.
+	Time time.Time
 	// Stdin is what the path "-" reads. The default is os.Stdin.
 	Stdin io.Reader
 	// Progress is told how many bytes of input Files has read, and how many there

@@ -35,6 +35,7 @@ const (
 // sender writes records and checks each result. It is safe for concurrent use.
 type sender struct {
 	topic string
+	time  time.Time
 	// pack is the size to fill a record to, or 0 for one shape a record.
 	pack int
 	// client sends records of up to batch bytes. Larger ones, up to the topic's
@@ -61,7 +62,7 @@ func newSender(ctx context.Context, o Options) (*sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sender{topic: o.Topic, batch: min(limit, 2*packBytes)}
+	s := &sender{topic: o.Topic, time: o.Time, batch: min(limit, 2*packBytes)}
 	s.free.New = func() any { return &kgo.Record{Headers: make([]kgo.RecordHeader, 2)} }
 	s.recycle = func(r *kgo.Record, err error) {
 		s.done(r, err)
@@ -146,6 +147,7 @@ func (s *sender) send(ctx context.Context, l label, line int64, value []byte) er
 }
 
 func (s *sender) produce(ctx context.Context, r *kgo.Record, done func(*kgo.Record, error)) error {
+	r.Timestamp = s.time
 	size := batchOverhead + len(r.Key) + len(r.Value)
 	for _, h := range r.Headers {
 		size += len(h.Key) + len(h.Value)

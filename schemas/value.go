@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"math"
@@ -124,6 +125,11 @@ func (v Value) Time() time.Time {
 
 // Data returns the bytes of a Text, Bytes or JSON value.
 func (v Value) Data() []byte { return v.data }
+
+// Equal reports whether v and o are the same value, spelled the same.
+func (v Value) Equal(o Value) bool {
+	return v.kind == o.kind && v.bits == o.bits && bytes.Equal(v.data, o.data)
+}
 
 // String returns v as AppendText writes it.
 func (v Value) String() string { return string(v.AppendText(nil)) }

@@ -89,6 +89,7 @@ func (f *pipelineFlags) run(bounded bool, call func(context.Context, shapeloom.O
 	if f.Log, err = f.logger(stderr, bounded); err != nil {
 		return usageError{err}
 	}
+	slog.SetDefault(f.Log) // which is where the producer warns
 	if f.listen != "" {
 		server, err := monitor.Listen(f.listen)
 		if err != nil {

@@ -23,6 +23,7 @@ func produceCommand() *cobra.Command {
 	kafka.register(flags)
 	inputFlags(flags, &options.Input)
 	flags.StringVar(&options.Topic, "topic", "", "the `TOPIC` to publish to")
+	flags.StringVar((*string)(&options.Input.Format.CRS), "crs", "", "the `CRS` of files that declare none: EPSG:n or none")
 	flags.BoolVar(&options.Pack, "pack", false, "put many shapes in each record, which is much faster")
 	flags.Int32Var(&options.Create, "create", 0, "create the topic, with `N` partitions, if it does not exist")
 	_ = cmd.MarkFlagRequired("topic")

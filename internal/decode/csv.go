@@ -94,12 +94,7 @@ func (r *csvReader) read(_ context.Context, record *schemas.Record, sink Sink) e
 		if err == nil {
 			err = r.parse(fields)
 		}
-		if err == nil {
-			err = sink.Shape(&r.shape.Shape)
-		} else {
-			err = place.reject(record, at-n, trimEnd(text, at-n, at), sink, err)
-		}
-		if err != nil {
+		if err := place.deliver(record, at-n, at, sink, &r.shape.Shape, err); err != nil {
 			return err
 		}
 	}

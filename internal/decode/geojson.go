@@ -163,12 +163,20 @@ func (r *geoJSONReader) finish(q *sequence, data []byte, start int) (end int, er
 		return q.rejectObject(data, start, err)
 	}
 	for i := range r.foreign {
-		r.builder.addField(&r.foreign[i])
+		if f := &r.foreign[i]; !r.repeatsID(f) {
+			r.builder.addField(f)
+		}
 	}
 	if r.builder.shape.CRS == schemas.Undeclared {
 		r.builder.shape.CRS = r.collectionCRS
 	}
-	return r.scanner.Offset(), q.sink.Shape(&r.builder.shape)
+	end = r.scanner.Offset()
+	return end, q.deliver(start, end, &r.builder.shape, nil)
+}
+
+// repeatsID reports whether f is a Feature's id that its properties hold too.
+func (r *geoJSONReader) repeatsID(f *field) bool {
+	return string(f.name) == "id" && f.value.Equal(r.builder.shape.Attribute("id")) && f.value.Kind() != schemas.Null
 }
 
 // agreedCRS returns the system that a shape declares in either of two places.

@@ -46,13 +46,11 @@ func (h *hadoop) read(_ context.Context, record *schemas.Record, sink Sink) erro
 		if utf8.Valid(line) {
 			err = h.parse(h, line)
 		}
-		if err != nil {
-			err = place.reject(record, start, start+len(line), sink, err)
-		} else if !h.isCopy() {
-			h.shape.CRS = cmp.Or(h.shape.CRS, h.system)
-			err = sink.Shape(&h.shape.Shape)
+		if err == nil && h.isCopy() {
+			continue
 		}
-		if err != nil {
+		h.shape.CRS = cmp.Or(h.shape.CRS, h.system)
+		if err := place.deliver(record, start, end, sink, &h.shape.Shape, err); err != nil {
 			return err
 		}
 	}

@@ -37,10 +37,7 @@ func (r *jsonReader) readObject(q *sequence, data []byte, start int) (end int, e
 	}
 	end = r.scanner.Offset()
 	shape, err := r.locator.shapeOf(r.fields)
-	if err != nil {
-		return end, q.reject(start, end, err)
-	}
-	return end, q.sink.Shape(shape)
+	return end, q.deliver(start, end, shape, err)
 }
 
 func isGeoJSON(fields []field) bool {

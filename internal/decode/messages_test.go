@@ -99,6 +99,7 @@ func TestGeoJSONForms(t *testing.T) {
 	expectExamples(t, schemas.Format{}, []example{
 		{featureWith(`"a":1`), "POINT (1 2) a:int=1"},
 		{"\uFEFF" + pointJSON, "POINT (1 2)"},
+		{`{"type":"Feature","id":7,"properties":{"id":7},"geometry":null}`, "null id:int=7"},
 		{`{"coordinates":[1,2,3],"id":7,"type":"Point","bbox":[1,2,1,2]}`, "POINT Z (1 2 3) id:int=7"},
 		{`{"properties":{"a":1},"geometry":{"coordinates":[1,2],"type":"Point"},"type":"Feature"}`, "POINT (1 2) a:int=1"},
 		{`{"type":"Feature","geometry":null,"properties":null}`, "null"},

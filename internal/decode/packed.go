@@ -48,12 +48,11 @@ func (p *packed) read(_ context.Context, record *schemas.Record, sink Sink) erro
 		if row, rest, ok = schemas.CutFrame(rest); !ok {
 			return sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: schemas.ErrMalformed.Error(), Data: rest})
 		}
-		if err = p.parse(row); err == nil {
-			err = sink.Shape(&p.shape.Shape)
-		} else {
+		why, err := offer(sink, &p.shape.Shape, p.parse(row))
+		if why != nil {
 			// With the names in front, the row is a record that can be sent again.
 			data := schemas.AppendFrame(schemas.AppendFrame(nil, header), row)
-			err = sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: strings.ToValidUTF8(err.Error(), "\uFFFD"), Data: data})
+			err = sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: strings.ToValidUTF8(why.Error(), "\uFFFD"), Data: data})
 		}
 		if err != nil {
 			return err

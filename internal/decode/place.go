@@ -38,4 +38,14 @@ func (p *places) reject(record *schemas.Record, start, end int, sink Sink, why e
 	return sink.Reject(schemas.Reject{Place: p.at(record, start), Reason: reason, Data: record.Value[start:end]})
 }
 
+// deliver hands sink the shape read from start to end, or rejects that part of the
+// record's value if there is a reason why, or the sink has one.
+func (p *places) deliver(record *schemas.Record, start, end int, sink Sink, shape *schemas.Shape, why error) error {
+	why, err := offer(sink, shape, why)
+	if why != nil {
+		return p.reject(record, start, trimEnd(record.Value, start, end), sink, why)
+	}
+	return err
+}
+
 func fromFile(record *schemas.Record) bool { return record.Header(schemas.PlaceHeader) != nil }

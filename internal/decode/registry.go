@@ -275,12 +275,12 @@ func (r *framedReader) read(ctx context.Context, record *schemas.Record, sink Si
 
 // deliver hands over a record's one shape, or rejects the record if err is its fault.
 func deliver(record *schemas.Record, sink Sink, shape *schemas.Shape, err error) error {
-	switch {
-	case err == nil:
-		return sink.Shape(shape)
-	case errors.Is(err, ErrRegistry):
+	if errors.Is(err, ErrRegistry) {
 		return err
-	default:
-		return rejectRecord(record, sink, err)
 	}
+	why, err := offer(sink, shape, err)
+	if why != nil {
+		return rejectRecord(record, sink, why)
+	}
+	return err
 }

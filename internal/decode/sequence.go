@@ -61,6 +61,10 @@ func (q *sequence) reject(start, end int, why error) error {
 	return q.places.reject(q.record, start, end, q.sink, why)
 }
 
+func (q *sequence) deliver(start, end int, shape *schemas.Shape, why error) error {
+	return q.places.deliver(q.record, start, end, q.sink, shape, why)
+}
+
 // rejectObject rejects the object at data[start:] and returns its end.
 func (q *sequence) rejectObject(data []byte, start int, why error) (end int, err error) {
 	end, _ = q.extent(data, start)

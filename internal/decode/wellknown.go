@@ -28,7 +28,7 @@ func (r *wellKnownReader) read(_ context.Context, record *schemas.Record, sink S
 	}
 	err := r.parse(transcode, record.Value)
 	if err == nil {
-		return sink.Shape(&r.shape)
+		return deliver(record, sink, &r.shape, nil)
 	}
 	// A message is lines only if it starts with one: it may be one geometry spread over several.
 	first, _, _ := bytes.Cut(record.Value, []byte{'\n'})
@@ -43,11 +43,7 @@ func (r *wellKnownReader) readLines(record *schemas.Record, sink Sink) (err erro
 	start := 0
 	for line := range bytes.Lines(record.Value) {
 		if text := bytes.TrimRight(line, "\r\n"); len(bytes.TrimSpace(text)) > 0 {
-			if why := r.parse(geometry.AppendText, text); why != nil {
-				err = places.reject(record, start, start+len(text), sink, why)
-			} else {
-				err = sink.Shape(&r.shape)
-			}
+			err = places.deliver(record, start, start+len(text), sink, &r.shape, r.parse(geometry.AppendText, text))
 		}
 		if start += len(line); err != nil {
 			break

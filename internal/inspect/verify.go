@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shapeloom/shapeloom/internal/pairs"
 	"github.com/shapeloom/shapeloom/internal/segment"
 	"github.com/shapeloom/shapeloom/internal/table"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -107,28 +106,12 @@ func (v *verifier) readSegments(ctx context.Context) {
 	_ = readers.Wait() // they report for themselves
 }
 
-func (v *verifier) readSegment(ctx context.Context, s schemas.Segment) (err error) {
-	if v.Settings.Pairs {
-		err = v.readPairs(ctx, s)
-	} else {
-		err = v.readRows(ctx, s)
-	}
+func (v *verifier) readSegment(ctx context.Context, s schemas.Segment) error {
+	err := v.readRows(ctx, s)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("segment %s is missing", s.Path)
 	}
 	return err
-}
-
-// readPairs reads a job's output, which has no boxes and no origins to check.
-func (v *verifier) readPairs(ctx context.Context, s schemas.Segment) error {
-	read, err := pairs.Read(ctx, v.Store, s)
-	if err == nil && int64(len(read)) != s.Rows {
-		err = fmt.Errorf("it holds %s, and the log says %d", count(len(read), "pair"), s.Rows)
-	}
-	if err != nil {
-		return fmt.Errorf("segment %s: %w", s.Path, err)
-	}
-	return nil
 }
 
 func (v *verifier) readRows(ctx context.Context, s schemas.Segment) error {
