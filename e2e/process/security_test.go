@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/shapeloom/shapeloom/internal/testenv"
 	"github.com/shapeloom/shapeloom/internal/testkafka"
 )
 
@@ -135,7 +137,8 @@ func TestSecuredCluster(t *testing.T) {
 }
 
 func leastACLsSuffice(t *testing.T, cluster *secured) {
-	a := cluster.account(t, toRun...)
+	a := cluster.account(t)
+	a.followDocs("kafka-acls.sh", "User:maps", "User:"+a.user, "ships", a.topic)
 	a.env = append(a.env, "SHAPELOOM_LOG_LEVEL=debug", "SHAPELOOM_REGISTRY=http://ann:"+secret+"@"+closedPort(t))
 	processes := a.startAll(roles...)
 	for range 2 {
@@ -202,6 +205,7 @@ func eachACLIsNeeded(t *testing.T, cluster *secured) {
 		readSource: {"topic test-", "Read"},
 		readOwn:    {"topic shapeloom-", "Read"},
 		writeOwn:   {"topic shapeloom-", "Write"},
+		createOwn:  {"topic shapeloom-", "Create"},
 		joinGroups: {"group shapeloom-", "Read"},
 	} {
 		commands[cluster.account(t, without(g)...).command("run")] = words
@@ -214,10 +218,9 @@ func eachACLIsNeeded(t *testing.T, cluster *secured) {
 func topicsMadeByHand(t *testing.T, cluster *secured) {
 	a := cluster.account(t, readSource)
 	refusal := run(t, 1, a.command("committer")).stderr.String()
-	t.Log(refusal)
 	wanted := regexp.MustCompile(`kafka-topics (--create --topic (shapeloom-\w+-).*)`).FindAllStringSubmatch(refusal, -1)
 	if len(wanted) != 2 {
-		t.Fatal("want the names and settings of two topics")
+		t.Fatal("want the names and settings of two topics:\n" + refusal)
 	}
 	for _, topic := range wanted {
 		testkafka.Tool(t, "topics", append(strings.Fields(topic[1]), "--bootstrap-server", a.brokers[0])...)
@@ -230,12 +233,34 @@ func topicsMadeByHand(t *testing.T, cluster *secured) {
 	run(t, 0, a.command("verify"))
 	a.compare()
 
-	// The same prefix finds all that there is to remove.
+	a.remove()
+}
+
+// remove takes the index's topics and groups away as the docs say.
+func (d *deployment) remove() {
 	id := parse[struct {
 		ID string `json:"id"`
-	}](t, run(t, 0, a.command("status", "--json")).stdout.String()).ID
-	if "shapeloom-"+id+"-" != wanted[0][2] {
-		t.Errorf("status gives the id %q for %s", id, wanted[0][1])
+	}](d.t, run(d.t, 0, d.command("status", "--json")).stdout.String()).ID
+	ours := func() (names []string) {
+		topics, groups := must(d.admin.ListTopics(d.t.Context())), must(d.admin.ListGroups(d.t.Context()))
+		return slices.DeleteFunc(append(topics.Names(), groups.Groups()...), func(name string) bool { return !strings.HasPrefix(name, "shapeloom-"+id+"-") })
+	}
+	if names := ours(); len(names) < 3 {
+		d.t.Fatalf("the id %q gives %v", id, names)
+	}
+	d.followDocs("kafka-consumer-groups.sh", "$id", id)
+	d.followDocs("kafka-topics.sh", "$id", id)
+	await(d.t, func() error { return unless(len(ours()) == 0, "%v remain", ours()) })
+}
+
+// followDocs runs each command of docs/operations.md that starts with one of Kafka's tools.
+func (d *deployment) followDocs(tool string, oldNew ...string) {
+	page := string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "operations.md"))))
+	page = strings.NewReplacer(append(oldNew, "$BROKER", d.brokers[0], "\\\n", "", `"`, "")...).Replace(page)
+	for line := range strings.Lines(page) {
+		if args, ok := strings.CutPrefix(line, tool); ok {
+			testkafka.Tool(d.t, strings.TrimSuffix(strings.TrimPrefix(tool, "kafka-"), ".sh"), strings.Fields(args)...)
+		}
 	}
 }
 
@@ -262,7 +287,7 @@ func wrongConnectionSettings(t *testing.T, cluster *secured) {
 		a.command("run", "--sasl-password", secret+"!"):                {"SASL_AUTHENTICATION_FAILED"},
 		a.command("run", "--sasl-mechanism", "PLAIN"):                  {"UNSUPPORTED_SASL_MECHANISM"},
 		a.command("run", "--tls=false"):                                {"plaintext connection speaking to a tls"},
-		a.command("run", "--tls=false", "--brokers", cluster.Addrs[0]): {"SASL"},
+		a.command("run", "--tls=false", "--brokers", cluster.Addrs[0]): {"takes no login"},
 		bare():                       {"plaintext connection speaking to a tls"},
 		bare("--tls"):                {"unknown authority"},
 		bare("--tls-ca", cluster.ca): {"is SASL missing"},

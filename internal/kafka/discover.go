@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -80,6 +81,8 @@ func (c *Client) discover(ctx context.Context) error {
 			response, err := request.RequestWith(ctx, seed)
 			if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 				err = errors.New("no answer")
+			} else if errors.Is(err, kerr.IllegalSaslState) {
+				err = fmt.Errorf("that listener takes no login: %w", err)
 			}
 			if err != nil {
 				err = fmt.Errorf("cannot use Kafka at %s: %w", addresses[i], classify(err))
