@@ -86,8 +86,8 @@ func TestAnInterruptedBuildLeavesNothing(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		_, err := shapeloom.Build(ctx, shapeloom.Options{
 			Index: filepath.Join(dir, "new", "index"), CellSize: 16 << 10,
-			Progress: func(at string, done, _ int64) {
-				if at == step && done > 0 {
+			Progress: func(at string, done, total int64) {
+				if at == step && (done > 0 || total == 1) {
 					interrupt()
 				}
 			},
