@@ -25,7 +25,7 @@ type windows []schemas.Box
 // reader is a peer that answers queries, from a file that it wrote itself.
 type reader struct {
 	name, extension string
-	// groupRows is the size of Parquet row group that it reads a small window fastest from.
+	// groupRows keeps its row groups small, since it reads whole ones for each window.
 	groupRows int
 }
 
