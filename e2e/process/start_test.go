@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -62,7 +63,10 @@ func TestUnreachableBrokerIsNamed(t *testing.T) {
 func TestOneBrokerThatAnswersIsEnough(t *testing.T) {
 	d := newDeployment(t, newSource(t, begin(t)))
 	d.send(10)
-	run(t, 0, d.command("run", "--until-caught-up", "--brokers", listen(t).Addr().String()+","+closedPort(t)+","+d.brokers[0]))
+	brokers := strings.Repeat(listen(t).Addr().String()+",", 5) + closedPort(t) + "," + d.brokers[0]
+	if log := run(t, 0, d.command("run", "--until-caught-up", "--brokers", brokers)).stderr.String(); strings.Contains(log, "timeout") {
+		t.Errorf("it waited for a broker that hangs:\n%s", log)
+	}
 	d.compare()
 }
 

@@ -65,6 +65,13 @@ func (c *Client) describe(ctx context.Context, request *kmsg.MetadataRequest) (r
 	return response, c.reseed(response)
 }
 
+// Brokers returns those that were up when the client last looked up a topic.
+func (c *Client) Brokers() []string {
+	c.seeding.Lock()
+	defer c.seeding.Unlock()
+	return c.seeds
+}
+
 // discover asks all the seeds at once for the cluster's brokers, and takes the first answer.
 func (c *Client) discover(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)

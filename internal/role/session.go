@@ -115,7 +115,10 @@ func (e *Env) session(ctx context.Context, seat Seat, run func(context.Context, 
 	if s.shared, err = s.Client.Topic(ctx, seat.Topic); err != nil {
 		return err
 	}
-	if s.Member, err = e.Kafka.Join(seat.Role+"-group", seat.Group, seat.Topic, e.SessionTimeout); err != nil {
+	// A member dials at once, so it must start from brokers that answer.
+	live := e.Kafka
+	live.Brokers = s.Client.Brokers()
+	if s.Member, err = live.Join(seat.Role+"-group", seat.Group, seat.Topic, e.SessionTimeout); err != nil {
 		return err
 	}
 	defer s.Member.Close()
