@@ -89,7 +89,7 @@ func (c *Column) Fit(v Value, scratch *[]byte) (Value, bool) {
 	case c.Type == Float:
 		return FloatValue(float64(v.Int())), true
 	case c.Type == Text:
-		return TextValue(v.data), true
+		return TextValue(v.Data()), true
 	case scratch == nil:
 		return JSONValue(v.AppendJSON(nil)), true
 	default:

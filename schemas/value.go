@@ -1,13 +1,13 @@
 package schemas
 
 import (
-	"bytes"
 	"encoding/base64"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"time"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -51,11 +51,15 @@ func (k *Kind) UnmarshalText(name []byte) error {
 // is still "1.50" if its column turns out to be text. A Value refers to the
 // bytes it was made from and does not copy them.
 type Value struct {
+	// At four words and four fields, the compiler keeps a Value in registers. With
+	// data as a slice it would not, and every copy would stall.
 	kind    Kind
 	spelled bool
 	bits    uint64
-	data    []byte
+	data    string
 }
+
+func alias(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 const secondsPerDay = 24 * 60 * 60
 
@@ -86,20 +90,20 @@ func TimeValue(t time.Time) Value {
 func DateValue(days int32) Value { return Value{kind: Date, bits: uint64(int64(days))} }
 
 // TextValue returns text, which must be UTF-8, as a Value.
-func TextValue(text []byte) Value { return Value{kind: Text, data: text} }
+func TextValue(text []byte) Value { return Value{kind: Text, data: alias(text)} }
 
 // StringValue is TextValue for a string.
 func StringValue(s string) Value { return TextValue([]byte(s)) }
 
 // BytesValue returns b as a Value.
-func BytesValue(b []byte) Value { return Value{kind: Bytes, data: b} }
+func BytesValue(b []byte) Value { return Value{kind: Bytes, data: alias(b)} }
 
 // JSONValue returns raw, which must be valid JSON on one line, as a Value.
-func JSONValue(raw []byte) Value { return Value{kind: JSON, data: raw} }
+func JSONValue(raw []byte) Value { return Value{kind: JSON, data: alias(raw)} }
 
 // Spelled marks v as inferred from text, which a text column stores instead.
 func (v Value) Spelled(text []byte) Value {
-	v.spelled, v.data = true, text
+	v.spelled, v.data = true, alias(text)
 	return v
 }
 
@@ -124,12 +128,7 @@ func (v Value) Time() time.Time {
 }
 
 // Data returns the bytes of a Text, Bytes or JSON value.
-func (v Value) Data() []byte { return v.data }
-
-// Equal reports whether v and o are the same value, spelled the same.
-func (v Value) Equal(o Value) bool {
-	return v.kind == o.kind && v.bits == o.bits && bytes.Equal(v.data, o.data)
-}
+func (v Value) Data() []byte { return unsafe.Slice(unsafe.StringData(v.data), len(v.data)) }
 
 // String returns v as AppendText writes it.
 func (v Value) String() string { return string(v.AppendText(nil)) }
@@ -152,7 +151,7 @@ func (v Value) AppendText(dst []byte) []byte {
 	case Date:
 		return v.Time().AppendFormat(dst, time.DateOnly)
 	case Bytes:
-		return base64.StdEncoding.AppendEncode(dst, v.data)
+		return base64.StdEncoding.AppendEncode(dst, v.Data())
 	default:
 		return append(dst, v.data...)
 	}

@@ -23,12 +23,34 @@ func AppendFrame(dst, b []byte) []byte {
 
 // CutFrame splits the first frame off b. It returns false if b holds no whole frame.
 func CutFrame(b []byte) (frame, rest []byte, ok bool) {
-	n, w := binary.Uvarint(b)
-	if w <= 0 || n > uint64(len(b)-w) {
+	start, end := frameAt(b, 0)
+	if end < 0 {
 		return nil, b, false
 	}
-	end := w + int(n)
-	return b[w:end:end], b[end:], true
+	return b[start:end:end], b[end:], true
+}
+
+// frameAt returns the bounds of the frame at b[at:], or a negative end.
+func frameAt(b []byte, at int) (start, end int) {
+	n, start := uvarintAt(b, at)
+	if n > uint64(len(b)-start) || start > len(b) {
+		return 0, -1
+	}
+	return start, start + int(n)
+}
+
+// uvarintAt returns the number at b[at:] and its end, which is past b's if it is cut short.
+// Unlike binary.Uvarint it is small enough to inline, and takes no new slice.
+func uvarintAt(b []byte, at int) (n uint64, end int) {
+	for shift := 0; uint(at) < uint(len(b)); shift += 7 {
+		c := b[at]
+		at++
+		n |= uint64(c&0x7f) << (shift & 63)
+		if c < 0x80 {
+			return n, at
+		}
+	}
+	return 0, len(b) + 1
 }
 
 // Frames yields the whole frames of b.
@@ -106,7 +128,7 @@ func (e *RowEncoder) position(name string) int {
 	return i
 }
 
-func (v *Value) appendWire(dst []byte) []byte {
+func (v Value) appendWire(dst []byte) []byte {
 	tag := byte(v.kind)
 	if v.spelled {
 		tag |= spelledTag
@@ -118,10 +140,10 @@ func (v *Value) appendWire(dst []byte) []byte {
 	case Bool, Int, Date:
 		dst = binary.AppendVarint(dst, v.Int())
 	default:
-		return AppendFrame(dst, v.data)
+		return AppendFrame(dst, v.Data())
 	}
 	if v.spelled {
-		dst = AppendFrame(dst, v.data)
+		dst = AppendFrame(dst, v.Data())
 	}
 	return dst
 }
@@ -136,20 +158,25 @@ func RowGeometry(row []byte) []byte {
 
 // RowDecoder walks one wire row. What it returns refers to the row's bytes.
 type RowDecoder struct {
-	rest []byte
-	bad  bool
+	row []byte
+	// at is past the row's end if the row was cut short.
+	at int
 }
 
 // Start begins a row: it fills o and returns the geometry.
 func (d *RowDecoder) Start(row []byte, o *Origin) (geometry []byte) {
-	d.rest, d.bad = row, false
-	geometry = d.frame()
-	o.Partition, o.Offset, o.Row = int32(d.uvarint()), Offset(d.uvarint()), int32(d.uvarint())
-	o.Timestamp, o.Key = int64(d.fixed()), nil
-	if d.uvarint() != 0 {
-		o.Key = d.frame()
+	d.row = row
+	geometry, at := frame(row, 0)
+	partition, at := uvarintAt(row, at)
+	offset, at := uvarintAt(row, at)
+	number, at := uvarintAt(row, at)
+	timestamp, at := fixed(row, at)
+	keyed, at := uvarintAt(row, at)
+	o.Partition, o.Offset, o.Row, o.Timestamp, o.Key = int32(partition), Offset(offset), int32(number), int64(timestamp), nil
+	if keyed != 0 {
+		o.Key, at = frame(row, at)
 	}
-	if len(geometry) == 0 {
+	if d.at = at; len(geometry) == 0 {
 		return nil
 	}
 	return geometry
@@ -158,38 +185,38 @@ func (d *RowDecoder) Start(row []byte, o *Origin) (geometry []byte) {
 // Next reads the row's next attribute into v and returns its field's position,
 // or false at the end of the row.
 func (d *RowDecoder) Next(v *Value) (field int, ok bool) {
-	if len(d.rest) == 0 {
+	row := d.row
+	if d.at >= len(row) {
 		return 0, false
 	}
-	position := d.uvarint()
-	if len(d.rest) == 0 || position >= 1<<31 {
-		d.fail()
+	position, at := uvarintAt(row, d.at)
+	if at >= len(row) || position >= 1<<31 {
+		d.at = len(row) + 1
 		return 0, false
 	}
-	tag := d.rest[0]
-	d.rest = d.rest[1:]
-	*v = Value{kind: Kind(tag &^ spelledTag), spelled: tag&spelledTag != 0}
-	switch v.kind {
+	kind, spelled := Kind(row[at]&^spelledTag), row[at]&spelledTag != 0
+	var bits uint64
+	var data []byte
+	switch at++; kind {
 	case Float, Time:
-		v.bits = d.fixed()
+		bits, at = fixed(row, at)
 	case Bool, Int, Date:
-		zigzag := d.uvarint()
-		v.bits = zigzag>>1 ^ -(zigzag & 1)
+		bits, at = uvarintAt(row, at)
+		bits = bits>>1 ^ -(bits & 1)
 	case Text, Bytes, JSON:
-		v.data = d.frame()
-		return int(position), !d.bad
 	default:
-		d.fail()
+		at = len(row) + 1
 	}
-	if v.spelled {
-		v.data = d.frame()
+	if spelled || kind >= Text {
+		data, at = frame(row, at)
 	}
-	return int(position), !d.bad
+	*v, d.at = Value{kind, spelled, bits, alias(data)}, at
+	return int(position), at <= len(row)
 }
 
 // Err returns ErrMalformed if the row was cut short.
 func (d *RowDecoder) Err() error {
-	if d.bad {
+	if d.at > len(d.row) {
 		return ErrMalformed
 	}
 	return nil
@@ -208,32 +235,17 @@ func (d *RowDecoder) Decode(row []byte, fields []string, dst *Row) error {
 	return d.Err()
 }
 
-func (d *RowDecoder) fail() { d.rest, d.bad = nil, true }
-
-func (d *RowDecoder) uvarint() uint64 {
-	n, w := binary.Uvarint(d.rest)
-	if w <= 0 {
-		d.fail()
-		return 0
+func fixed(row []byte, at int) (n uint64, end int) {
+	if at+8 > len(row) {
+		return 0, len(row) + 1
 	}
-	d.rest = d.rest[w:]
-	return n
+	return binary.LittleEndian.Uint64(row[at:]), at + 8
 }
 
-func (d *RowDecoder) fixed() uint64 {
-	if len(d.rest) < 8 {
-		d.fail()
-		return 0
+func frame(row []byte, at int) (data []byte, end int) {
+	start, end := frameAt(row, at)
+	if end < 0 {
+		return nil, len(row) + 1
 	}
-	n := binary.LittleEndian.Uint64(d.rest)
-	d.rest = d.rest[8:]
-	return n
-}
-
-func (d *RowDecoder) frame() []byte {
-	frame, rest, ok := CutFrame(d.rest)
-	if d.rest = rest; !ok {
-		d.fail()
-	}
-	return frame
+	return row[start:end:end], end
 }

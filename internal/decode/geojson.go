@@ -176,7 +176,7 @@ func (r *geoJSONReader) finish(q *sequence, data []byte, start int) (end int, er
 
 // repeatsID reports whether f is a Feature's id that its properties hold too.
 func (r *geoJSONReader) repeatsID(f *field) bool {
-	return string(f.name) == "id" && f.value.Equal(r.builder.shape.Attribute("id")) && f.value.Kind() != schemas.Null
+	return string(f.name) == "id" && f.value == r.builder.shape.Attribute("id") && f.value.Kind() != schemas.Null
 }
 
 // agreedCRS returns the system that a shape declares in either of two places.

@@ -159,17 +159,15 @@ type Info struct {
 // Inspect checks little-endian ISO WKB from any source and returns its box and type.
 func Inspect(wkb []byte) (Info, error) {
 	const pointSize = headerSize + 2*floatSize
-	e := extent{maxKey, maxKey, ^maxKey, ^maxKey}
-	var err error
-	if len(wkb) == pointSize && wkb[0] == littleEndian && le.Uint32(wkb[1:]) == typePoint && !isEmptyPoint(wkb[headerSize:]) {
-		if !e.add(Part{Point, 2 * floatSize, wkb[headerSize:]}) {
-			err = errNonFinite
+	if len(wkb) == pointSize && wkb[0] == littleEndian && le.Uint32(wkb[1:]) == typePoint {
+		if x, y := floatAt(wkb[headerSize:]), floatAt(wkb[headerSize+floatSize:]); x*0+y*0 == 0 { // both are finite
+			return Info{Box: schemas.Box{MinX: x, MinY: y, MaxX: x, MaxY: y}, Type: typePoint}, nil
 		}
-	} else {
-		finite := true
-		if err = Parts(wkb, func(p Part) bool { finite = e.add(p); return finite }); !finite {
-			err = errNonFinite
-		}
+	}
+	e, finite := extent{maxKey, maxKey, ^maxKey, ^maxKey}, true
+	err := Parts(wkb, func(p Part) bool { finite = e.add(p); return finite })
+	if !finite {
+		err = errNonFinite
 	}
 	if err != nil {
 		return Info{Box: schemas.NoBox()}, err
