@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/shapeloom/shapeloom/internal/crs"
+	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -90,9 +90,12 @@ func (o *objects) settleCRS(b bracket, opening bool) error {
 	if opening && b.crs == nil && o.onDisk && o.label.format == nil {
 		b.crs = trailingCRS(o.path)
 	}
-	declared, err := parseCRSMember(b.crs)
+	declared, err := decode.ParseCRSMember(b.crs)
 	if err != nil && o.input.Format.CRS == schemas.Undeclared {
-		return fmt.Errorf("%w, with --crs", err)
+		return fmt.Errorf("%w; name the system with --crs", err)
+	}
+	if declared == schemas.Planar {
+		declared = cmp.Or(o.input.Format.CRS, declared)
 	}
 	if opening {
 		o.format.Name, o.format.CRS = "geojson", cmp.Or(declared, o.input.Format.CRS)
@@ -124,21 +127,6 @@ func trailingCRS(path string) jsontext.Value {
 		}
 	}
 	return nil
-}
-
-// parseCRSMember reads the crs member of the GeoJSON of 2008.
-func parseCRSMember(member jsontext.Value) (schemas.CRS, error) {
-	var named struct {
-		Properties struct {
-			Name string         `json:"name"`
-			Code jsontext.Value `json:"code"`
-		} `json:"properties"`
-	}
-	if member == nil || member.Kind() == 'n' {
-		return schemas.Undeclared, nil
-	}
-	_ = json.Unmarshal(member, &named) // any other form is read, or refused, as a whole
-	return crs.Parse(cmp.Or(named.Properties.Name, strings.Trim(string(named.Properties.Code), `"`), strings.Trim(string(member), `"`)))
 }
 
 // jsonFormat tells GeoJSON from plain JSON by a file's first object or, if that is

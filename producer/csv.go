@@ -96,6 +96,9 @@ func (t *text) findHeader() (*table, error) {
 	if bytes.IndexByte(t.rest, 0) >= 0 {
 		return nil, errors.New("this is neither UTF-8 text nor a format that shapeloom knows: give its --encoding, such as utf-16le, or --format gdal")
 	}
+	if bytes.HasPrefix(bytes.TrimSpace(t.rest), []byte("<")) {
+		return nil, errors.New("this looks like XML or HTML: for KML, GPX or GML, give --format gdal")
+	}
 	if widest == nil {
 		return nil, fmt.Errorf("found no header of up to %d KiB: name the columns with --columns", maxHeaderBytes>>10)
 	}

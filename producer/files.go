@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
 
@@ -78,7 +79,7 @@ type source struct {
 	format schemas.Format
 	index  bool
 	// folders are the columns that a file's folders stand for, as in state=CA.
-	folders []schemas.Attribute
+	folders []decode.Folder
 }
 
 // name is the source's name in messages and in the places of rejects.
@@ -171,7 +172,9 @@ func listFolder(folder string, format schemas.Format) (sources []source, err err
 		case isHidden(name) && (!entry.IsDir() || !strings.Contains(name, "=")):
 		case entry.IsDir():
 			found, err = listFolder(path, format)
-			addFolderColumn(found, name)
+			for i := range found {
+				found[i].folders = append(folderColumns(name), found[i].folders...)
+			}
 		case isData(name, format):
 			found, err = list(path, format)
 		default:
@@ -185,20 +188,20 @@ func listFolder(folder string, format schemas.Format) (sources []source, err err
 	return sources, nil
 }
 
-// addFolderColumn follows Hive, whose writers leave such a column out of the files.
-func addFolderColumn(sources []source, folder string) {
-	name, escaped, ok := strings.Cut(folder, "=")
-	text, err := url.PathUnescape(escaped)
-	if !ok || err != nil {
-		return
+// folderColumns follows Hive, whose writers leave such columns out of the files.
+func folderColumns(folders ...string) (columns []decode.Folder) {
+	for _, folder := range folders {
+		name, text, ok := strings.Cut(strings.ToValidUTF8(folder, "\uFFFD"), "=")
+		if unescaped, err := url.PathUnescape(text); text == "__HIVE_DEFAULT_PARTITION__" {
+			text = ""
+		} else if err == nil && utf8.ValidString(unescaped) {
+			text = unescaped
+		}
+		if ok {
+			columns = append(columns, decode.Folder{Name: name, Text: text})
+		}
 	}
-	column := schemas.Attribute{Name: name}
-	if text != "__HIVE_DEFAULT_PARTITION__" {
-		column.Value = schemas.Infer([]byte(text))
-	}
-	for i := range sources {
-		sources[i].folders = slices.Insert(sources[i].folders, 0, column)
-	}
+	return columns
 }
 
 func isData(name string, format schemas.Format) bool {

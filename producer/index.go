@@ -16,7 +16,7 @@ func (f *file) sendIndex(ctx context.Context) error {
 	}
 	defer x.Close()
 	p := &packer{out: f.out, first: 1}
-	if p.label, err = newLabel(f.name(), schemas.Format{Name: schemas.PackedFormat, CRS: x.CRS()}); err != nil {
+	if p.label, err = newLabel(f.name(), schemas.Format{Name: schemas.PackedFormat, CRS: x.CRS()}, f.folders...); err != nil {
 		return err
 	}
 	// Rows leave out their nulls, so one row that is never sent fixes the columns' order.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,11 +42,10 @@ func (f *file) sendParquet(ctx context.Context, path string) error {
 }
 
 func (f *file) sendRowGroups(ctx context.Context, table *geoparquet.File) error {
-	l, err := newLabel(f.name(), table.Format)
+	l, err := newLabel(f.name(), table.Format, f.folders...)
 	if err != nil {
 		return err
 	}
-	folders := slices.DeleteFunc(slices.Clone(f.folders), func(a schemas.Attribute) bool { return slices.Contains(table.Names, a.Name) })
 	// Records outlive the group, so they cannot take its context.
 	readers, failed := errgroup.WithContext(ctx)
 	readers.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
@@ -60,10 +58,7 @@ func (f *file) sendRowGroups(ctx context.Context, table *geoparquet.File) error 
 			if failed.Err() != nil {
 				return failed.Err()
 			}
-			err := table.Read(group, func(s *schemas.Shape) error {
-				s.Attributes = append(s.Attributes, folders...)
-				return p.add(ctx, s)
-			})
+			err := table.Read(group, func(s *schemas.Shape) error { return p.add(ctx, s) })
 			if err != nil {
 				return err
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -120,8 +121,8 @@ type label struct {
 	format []byte
 }
 
-func newLabel(file string, format schemas.Format) (label, error) {
-	header, err := json.Marshal(format)
+func newLabel(file string, format schemas.Format, folders ...decode.Folder) (label, error) {
+	header, err := json.Marshal(decode.Header{Format: format, Folders: folders})
 	if err != nil {
 		return label{}, fmt.Errorf("%s: %w", file, err)
 	}

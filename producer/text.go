@@ -176,7 +176,7 @@ func (t *text) advance(n int) {
 }
 
 func (t *text) setLabel() (err error) {
-	t.label, err = newLabel(t.name(), t.format)
+	t.label, err = newLabel(t.name(), t.format, t.folders...)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -58,6 +59,10 @@ func check(t *testing.T, cases []textCase) {
 		})
 	}
 }
+
+// bzipped is "x,y\n1,2\n", from libbzip2.
+const bzipped = "\x42\x5a\x68\x39\x31\x41\x59\x26\x53\x59\xdf\x0b\x50\x3f\x00\x00\x03\x58\x80\x00\x10\x00\x04\x30" +
+	"\x00\x00\x60\x20\x00\x30\xc0\x08\x69\xb2\x88\x23\x27\x8b\xb9\x22\x9c\x28\x48\x6f\x85\xa8\x1f\x80"
 
 func gzipped(text string) string {
 	var b bytes.Buffer
@@ -121,6 +126,16 @@ func TestCSVEdges(t *testing.T) {
 			shapes:  []string{`POINT (1 1) n="5\" pipe"`, `POINT (3 3) n="\"Big\" Lake"`, `POINT (4 4) n="ok"`, `POINT (6 6) n="last"`},
 			rejects: []string{"f:3", "f:6"},
 		},
+		{name: "x beside a latitude", text: "X,Y,Latitude\n2600000,1200000,47\n", shapes: []string{"POINT (2600000 1200000) Latitude=47"}},
+		{name: "half of each pair", text: "x,lat\n1,2\n", err: "--x and --y"},
+		{name: "missing coordinates", text: "x,y,n\nNA,NA,NA\n\\N,NULL,1\nNA,2,1\n", shapes: []string{`null n="NA"`, "null n=1"}, rejects: []string{"f:4"}},
+		{
+			name: "CRS column", text: "WKT,_crs\nPOINT (1 2),EPSG:5070\nPOINT (1 2),\nPOINT (1 2),Mars\nSRID=3857;POINT (1 2),EPSG:5070\nPOINT (1 2),none\n",
+			shapes: []string{"POINT (1 2) @EPSG:5070", "POINT (1 2)", "POINT (1 2) @none"}, rejects: []string{"f:4", "f:5"},
+		},
+		{name: "unknown CRS named", text: "x,y,_crs\n1,2,none\n", input: format(schemas.Format{CRS: "EPSG:5070"}), shapes: []string{"POINT (1 2) @EPSG:5070"}},
+		{name: "KML", text: "<?xml version=\"1.0\"?>\n<kml/>\n", err: "--format gdal"},
+		{name: "bzip2", text: bzipped, shapes: []string{"POINT (1 2)"}},
 		{name: "no geometry", text: "a,b\n1,2\n", err: `["a" "b"]: name them with --geometry`},
 		{name: "wrong name", text: "a,b\n1,2\n", input: format(schemas.Format{Geometry: "g"}), err: `no column is named "g"`},
 		{name: "data above the header", text: "1,2\nx,y\n3,4\n", err: "--skip 1"},
@@ -150,6 +165,7 @@ func features(crs string, numbers ...int) (shapes []string) {
 
 const (
 	opening = `{"type":"FeatureCollection","features":[`
+	local   = `"crs":{"type":"name","properties":{"name":"LOCAL_CS[\"Undefined Cartesian SRS\"]"}}`
 	albers  = `"crs":{"type":"name","properties":{"name":"urn:ogc:def:crs:EPSG::5070"}}`
 )
 
@@ -165,10 +181,20 @@ func TestJSONForms(t *testing.T) {
 		{name: "indented", text: strings.ReplaceAll(one+"\n"+two, `,"`, ",\n  \""), shapes: both},
 		{name: "no features", text: opening + "]}"},
 		{name: "CRS", text: "{" + albers + "," + opening[1:] + one + "]}", shapes: features(" @EPSG:5070", 1)},
+		{name: "local CRS", text: "{" + local + "," + opening[1:] + one + "]}", shapes: features(" @none", 1)},
+		{
+			name: "local CRS named", text: "{" + local + "," + opening[1:] + one + "]}",
+			input: format(schemas.Format{CRS: "EPSG:5070"}), shapes: features(" @EPSG:5070", 1),
+		},
 		{name: "unknown CRS", text: `{"crs":{"type":"link"},` + opening[1:] + one + "]}", err: "--crs"},
 		{name: "plain objects", text: `[{"lon":1,"lat":2,"features":["wifi"]}]`, shapes: []string{`POINT (1 2) features=["wifi"]`}},
 		{name: "plain lines", text: `{"features":["wifi"],"lon":1,"lat":2}` + "\n", shapes: []string{`POINT (1 2) features=["wifi"]`}},
 		{name: "first type misspelt", text: strings.Replace(one, "Feature", "Featur", 1) + "\n" + two, shapes: both[1:], rejects: []string{"f:1"}},
+		{
+			name: "Python's NaN", text: opening + `{"type":"Feature","properties":{"a": NaN,"b":Infinity,"c":-Infinity,"d":-1},"geometry":null}]}`,
+			shapes: []string{`null a=null b="+Inf" c="-Inf" d=-1`},
+		},
+		{name: "NaN as a coordinate", text: `{"x":1,"y":2,"a":NaN}` + "\n" + `{"x":NaN,"y":2}`, shapes: []string{`POINT (1 2) a=null`}, rejects: []string{"f:2"}},
 		{name: "cut short", text: opening + one + ",", err: "cut short"},
 		{name: "WKT lines", text: "POINT (1 2)\nPOINT (3)\n", shapes: []string{"POINT (1 2)"}, rejects: []string{"f:2"}},
 	})
@@ -221,6 +247,30 @@ func TestFolder(t *testing.T) {
 
 	_, err := read(t, producer.Input{}, true, t.TempDir())
 	wantError(t, err, "no file with a known extension")
+}
+
+func TestHiveFoldersAreColumns(t *testing.T) {
+	folder := t.TempDir()
+	write(t, folder, "zip=00501/n=1/a.csv", "x,y\n1,1\n")
+	write(t, folder, "zip=5%/a.jsonl", feature(2))
+	write(t, folder, "zip=__HIVE_DEFAULT_PARTITION__/n=2/a.jsonl", feature(3))
+	same(t, "shapes", must(read(t, producer.Input{}, true, folder)).shapes, []string{
+		`POINT (1 1) zip="00501" n=1`, features("", 2)[0] + ` zip="5%"`, features("", 3)[0] + " zip=null",
+	})
+}
+
+func TestBinaryWKBFile(t *testing.T) {
+	// Its last byte is a line feed, and so is one in the middle.
+	const bigEndian = "\x00\x00\x00\x00\x01" + "\x40\x0a\x00\x00\x00\x00\x00\x00" + "\x3f\xf0\x00\x00\x00\x00\x00\x0a"
+	for _, pack := range []bool{false, true} {
+		r := must(read(t, producer.Input{}, pack, write(t, t.TempDir(), "a.wkb", bigEndian)))
+		same(t, "shapes", r.shapes, []string{"POINT (3.25 1.0000000000000022)"})
+	}
+}
+
+func TestRowsInsideAResponseAreNamed(t *testing.T) {
+	r := must(read(t, producer.Input{}, true, write(t, t.TempDir(), "a.json", `{"ids":[],"data":[ {"lon":1,"lat":2}]}`)))
+	wantError(t, errors.New(r.rejects[0].Reason), `the rows are in "data"`)
 }
 
 func TestStreamIsSentAsItComesAndCanBeInterrupted(t *testing.T) {

@@ -37,7 +37,7 @@ func TestFilesOfOtherWriters(t *testing.T) {
 }
 
 func testTypes(t *testing.T) {
-	r := must(read(t, producer.Input{}, true, "types.parquet", "legacy.parquet", "hive", "layer.parquet"))
+	r := must(read(t, producer.Input{}, true, "types.parquet", "legacy.parquet", "hive", "layer.parquet", "typed.parquet"))
 	want := `POINT (1 2) flag=true small=-5 big=9007199254740993 u32=4294967295 u64=18446744073709551615 half=-1.5 single=0.25` +
 		` zip="00501" blank="" blob="AP8=" price=-1.25 wide=-12345678901234567890.123456789 day="2024-02-29" clock="12:30:01.005"` +
 		` zoned="2024-02-29T12:30:01.005Z" nanos="1970-01-01T00:00:00.000000001Z" naive="2024-02-29T12:30:01.005"` +
@@ -46,7 +46,7 @@ func testTypes(t *testing.T) {
 	nulls := regexp.MustCompile(`=\S+`).ReplaceAllString(strings.Replace(want, "POINT (1 2)", "null", 1), "=null")
 	same(t, "shapes", r.shapes, []string{
 		want, nulls, `POINT (1 2) naive="2024-02-29T12:30:01.005" price=-1.25`, "null naive=null price=null",
-		`POINT (1 2) state="New York"`, layerShape,
+		`POINT (1 2) state="New York"`, layerShape, "POINT (1 2) @OGC:CRS84 n=7",
 	})
 }
 
@@ -144,6 +144,19 @@ func TestZippedText(t *testing.T) {
 	write(t, folder, "LICENSE", "not data")
 	r := must(read(t, producer.Input{}, true, zipped(t, filepath.Join(folder, "*"))))
 	same(t, "shapes and rejects", append(r.shapes, r.places()...), []string{"POINT (1 2)", "a.csv:3"})
+}
+
+func TestNamesInAnArchive(t *testing.T) {
+	archive := func(member string) string {
+		var b bytes.Buffer
+		w := zip.NewWriter(&b)
+		must(must(w.Create(member)).Write([]byte("x,y\n1,2\n")))
+		must(0, w.Close())
+		return write(t, t.TempDir(), "archive", b.String())
+	}
+	same(t, "shapes", must(read(t, producer.Input{}, true, archive("out/state=CA/a.csv"))).shapes, []string{`POINT (1 2) state="CA"`})
+	_, err := read(t, producer.Input{}, true, archive("xl/workbook.xml"))
+	wantError(t, err, "Excel")
 }
 
 // The specification gives each type as CSV, which is the right answer, and in two encodings.

@@ -26,12 +26,16 @@ func (f *file) sendZip(ctx context.Context, archivePath string) error {
 		return err
 	}
 	members := slices.DeleteFunc(slices.Clone(archive.File), func(member *zip.File) bool { return !f.takes(member.Name) })
+	if slices.ContainsFunc(archive.File, func(member *zip.File) bool { return member.Name == "xl/workbook.xml" }) {
+		return errors.New("this is an Excel workbook: save its sheet as CSV")
+	}
 	if len(members) == 0 {
 		return errors.New("the archive holds no file with a known extension, or none that --layer names: see --format")
 	}
 	for _, member := range members {
 		inner := *f
 		inner.source = source{path: f.name() + "/" + member.Name, size: -1, format: formatOf(member.Name, f.input.Format)}
+		inner.folders = slices.Concat(f.folders, folderColumns(strings.Split(path.Dir(member.Name), "/")...))
 		if inner.format.Name == gdalFormat { // which needs the files beside this one
 			err = inner.translate(ctx, "/vsizip/{"+absolute+"}/"+member.Name)
 		} else {

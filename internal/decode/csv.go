@@ -6,11 +6,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
+	"github.com/shapeloom/shapeloom/internal/crs"
 	"github.com/shapeloom/shapeloom/internal/split"
 	"github.com/shapeloom/shapeloom/schemas"
 )
+
+// crsColumn names each row's CRS in the CSV that query writes.
+const crsColumn = "_crs"
 
 var errNotUTF8 = errors.New("the text is not UTF-8: save it as UTF-8, or give its --encoding, such as windows-1252")
 
@@ -21,6 +26,8 @@ type csvReader struct {
 	// given are the columns' names as written, and names the same made distinct.
 	given, names []string
 	at           ShapeColumns
+	crsAt        int // -1 without a crsColumn
+	crs          crsMember
 	decimalComma bool
 	shape        tableShape
 	number       []byte
@@ -51,6 +58,7 @@ func HeaderNames(fields [][]byte) []string {
 
 func (r *csvReader) setColumns(given []string) (err error) {
 	r.given, r.names = given, DistinctNames(given)
+	r.crsAt = slices.Index(r.names, crsColumn)
 	r.at, err = FindShapeColumns(r.format, r.names, nil)
 	return err
 }
@@ -111,12 +119,24 @@ func (r *csvReader) parse(fields [][]byte) error {
 	}
 	attributes := r.shape.Attributes[:0]
 	for i, field := range fields {
-		if r.at.Has(i) || len(field) == 0 && r.given[i] == "" {
+		if r.at.Has(i) || i == r.crsAt || len(field) == 0 && r.given[i] == "" {
 			continue
 		}
 		attributes = append(attributes, schemas.Attribute{Name: r.names[i], Value: r.infer(field)})
 	}
 	r.shape.Attributes = attributes
+	if err := r.parseShape(fields); err != nil || r.crsAt < 0 {
+		return err
+	}
+	declared, err := r.crs.parseWith(fields[r.crsAt], func(text []byte) (schemas.CRS, error) { return crs.Parse(string(text)) })
+	if err != nil {
+		return fmt.Errorf("column %s: %w", crsColumn, err)
+	}
+	r.shape.CRS, err = agreedCRS(r.shape.CRS, declared)
+	return err
+}
+
+func (r *csvReader) parseShape(fields [][]byte) error {
 	if i := r.at.Geometry; i >= 0 {
 		if err := r.shape.setText(fields[i]); err != nil {
 			return fmt.Errorf("column %s: %w", r.names[i], err)

@@ -32,6 +32,10 @@ func FindShapeColumns(format schemas.Format, names []string, holdsShapes func(co
 	}
 	whole := ShapeColumns{findColumn(names, format.Geometry, geometryNames), -1, -1, -1}
 	point := ShapeColumns{-1, findColumn(names, format.X, xNames), findColumn(names, format.Y, yNames), findColumn(names, format.Z, zNames)}
+	// A latitude makes no pair with an x, which may be in metres.
+	if format.X+format.Y == "" && point.X >= 0 && point.Y >= 0 && (len(names[point.X]) == 1) != (len(names[point.Y]) == 1) {
+		point.X, point.Y = findColumn(names, "x", nil), findColumn(names, "y", nil)
+	}
 	hasPoint := point.X >= 0 && point.Y >= 0
 	if hasPoint && format.Z == "" && len(names[point.X]) > 1 {
 		point.Z = -1 // beside a longitude, z is something else
@@ -162,5 +166,9 @@ func (c *coordinate) parse(text []byte) bool {
 		text = bytes.Replace(text, []byte("−"), []byte("-"), 1)
 	}
 	c.value, c.present = number.Parse(text)
-	return c.present || len(text) == 0
+	switch string(text) {
+	case "", "NA", "NULL", `\N`: // as R and databases write a missing value
+		return true
+	}
+	return c.present
 }

@@ -4,6 +4,7 @@ package decode
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,11 +62,11 @@ type reader interface {
 
 type newReader func(schemas.Format, Options) (reader, error)
 
-// Formats returns the names that a schemas.Format may have.
+// Formats returns the names that a user may give a schemas.Format.
 func Formats() []string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(messageFormats)), maps.Keys(fileFormats))
 	slices.Sort(names)
-	return names
+	return slices.DeleteFunc(names, func(name string) bool { return name == schemas.PackedFormat })
 }
 
 func open(format schemas.Format, options Options) (reader, error) {
@@ -81,6 +82,19 @@ func open(format schemas.Format, options Options) (reader, error) {
 	return nil, fmt.Errorf("unknown format %q: choose one of %s", format.Name, strings.Join(Formats(), ", "))
 }
 
+// Header is what schemas.FormatHeader holds.
+type Header struct {
+	schemas.Format
+	// Folders are attributes of every shape that has none of their name.
+	Folders []Folder `json:"folders,omitempty"`
+}
+
+// Folder is a column that a file's folder stands for, as in state=CA. Its text is typed like a CSV cell.
+type Folder struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
 // Decoder reads records one after another. It is not safe for concurrent use.
 type Decoder struct {
 	options Options
@@ -93,7 +107,8 @@ type Decoder struct {
 
 type opened struct {
 	reader
-	crs schemas.CRS
+	crs     schemas.CRS
+	folders []schemas.Attribute
 }
 
 // New returns a Decoder that reads format, unless a record's header names another.
@@ -102,7 +117,7 @@ func New(format schemas.Format, options Options) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Decoder{options: options, plain: opened{plain, format.CRS}}, nil
+	return &Decoder{options: options, plain: opened{reader: plain, crs: format.CRS}}, nil
 }
 
 // Decode hands the shapes and rejects of one record to sink. An error is the
@@ -115,8 +130,8 @@ func (d *Decoder) Decode(ctx context.Context, record *schemas.Record, sink Sink)
 	if len(record.Value) > schemas.MaxRecordBytes {
 		return rejectRecord(record, sink, fmt.Errorf("the record is larger than %d MiB: split it", schemas.MaxRecordBytes>>20))
 	}
-	if format.crs != schemas.Undeclared {
-		d.declaring = declaringSink{sink, format.crs}
+	if format.crs != schemas.Undeclared || len(format.folders) > 0 {
+		d.declaring = declaringSink{sink, format.crs, format.folders}
 		sink = &d.declaring
 	}
 	return format.read(ctx, record, sink)
@@ -128,28 +143,37 @@ func (d *Decoder) formatOf(record *schemas.Record) (opened, error) {
 		return d.plain, nil
 	}
 	if d.described.reader == nil || !bytes.Equal(header, d.header) {
-		var format schemas.Format
+		var format Header
 		if err := json.Unmarshal(header, &format); err != nil {
 			return opened{}, err
 		}
-		described, err := open(format, d.options)
+		described, err := open(format.Format, d.options)
 		if err != nil {
 			return opened{}, err
 		}
-		d.header, d.described = append(d.header[:0], header...), opened{described, format.CRS}
+		d.header, d.described = append(d.header[:0], header...), opened{reader: described, crs: format.CRS}
+		for _, f := range format.Folders {
+			d.described.folders = append(d.described.folders, schemas.Attribute{Name: f.Name, Value: schemas.Infer([]byte(f.Text))})
+		}
 	}
 	return d.described, nil
 }
 
-// declaringSink gives the format's CRS to shapes that declare none.
+// declaringSink gives the format's CRS to shapes that name no system, and adds the folders' columns.
 type declaringSink struct {
 	Sink
-	crs schemas.CRS
+	crs     schemas.CRS
+	folders []schemas.Attribute
 }
 
 func (s *declaringSink) Shape(shape *schemas.Shape) error {
-	if shape.CRS == schemas.Undeclared {
-		shape.CRS = s.crs
+	if shape.CRS == schemas.Undeclared || shape.CRS == schemas.Planar {
+		shape.CRS = cmp.Or(s.crs, shape.CRS)
+	}
+	for _, folder := range s.folders {
+		if !slices.ContainsFunc(shape.Attributes, func(a schemas.Attribute) bool { return a.Name == folder.Name }) {
+			shape.Attributes = append(shape.Attributes, folder)
+		}
 	}
 	return s.Sink.Shape(shape)
 }

@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -98,6 +99,9 @@ func scanValue(s *jsonscan.Scanner) schemas.Value {
 	if first == '"' {
 		return schemas.InferString(s.Text())
 	}
+	if f, ok := s.NonFinite(); ok {
+		return schemas.FloatValue(f)
+	}
 	raw := s.Skip()
 	switch {
 	case first == 'n' || s.Err() != nil:
@@ -109,6 +113,14 @@ func scanValue(s *jsonscan.Scanner) schemas.Value {
 	default:
 		return schemas.InferNumber(raw)
 	}
+}
+
+// nullIfNaN takes a NaN in JSON as pandas means it: a missing value, in a column of any type.
+func nullIfNaN(v schemas.Value) schemas.Value {
+	if v.Kind() == schemas.Float && math.IsNaN(v.Float()) {
+		return schemas.Value{}
+	}
+	return v
 }
 
 // shapeBuilder gathers one shape after another in the same buffers.

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/crs"
 	"github.com/shapeloom/shapeloom/internal/geometry"
@@ -111,7 +113,7 @@ func (r *geoJSONReader) readMember(q *sequence, data []byte, o *outline) {
 func (r *geoJSONReader) readProperties() {
 	s := &r.scanner.Scanner
 	for more := s.Open('{'); more; more = s.More('}') {
-		if r.builder.add(s.Name(), scanValue(s)); len(r.builder.shape.Attributes) > MaxFields {
+		if r.builder.add(s.Name(), nullIfNaN(scanValue(s))); len(r.builder.shape.Attributes) > MaxFields {
 			s.Fail(errTooManyFields)
 		}
 	}
@@ -197,31 +199,38 @@ type crsMember struct {
 	err error
 }
 
-func (m *crsMember) parse(raw []byte) (schemas.CRS, error) {
+func (m *crsMember) parse(raw []byte) (schemas.CRS, error) { return m.parseWith(raw, ParseCRSMember) }
+
+func (m *crsMember) parseWith(raw []byte, parse func([]byte) (schemas.CRS, error)) (schemas.CRS, error) {
 	if !bytes.Equal(raw, m.raw) {
 		m.raw = append(m.raw[:0], raw...)
-		m.crs, m.err = parseCRSMember(raw)
+		m.crs, m.err = parse(raw)
 	}
 	return m.crs, m.err
 }
 
-func parseCRSMember(raw []byte) (schemas.CRS, error) {
+// ParseCRSMember reads the value of a crs member, which may be absent.
+func ParseCRSMember(raw []byte) (schemas.CRS, error) {
 	var name string
-	if json.Unmarshal(raw, &name) == nil {
+	if len(raw) == 0 || json.Unmarshal(raw, &name) == nil {
 		return crs.Parse(name)
 	}
 	var object struct {
 		Properties struct {
-			Name string `json:"name"`
-			Code int    `json:"code"`
+			Name string         `json:"name"`
+			Code jsontext.Value `json:"code"` // a number or a string
 		} `json:"properties"`
 	}
 	switch err := json.Unmarshal(raw, &object); {
+	case err == nil && strings.HasPrefix(object.Properties.Name, "LOCAL_CS["): // tied to no place on the globe
+		return schemas.Planar, nil
 	case err == nil && object.Properties.Name != "":
 		return crs.Parse(object.Properties.Name)
-	case err == nil && object.Properties.Code > 0:
-		return geometry.CRSOf(object.Properties.Code), nil
-	default:
-		return "", errors.New(`the "crs" member names no system, as {"type":"name","properties":{"name":"EPSG:5070"}} does`)
+	case err == nil && object.Properties.Code != nil:
+		return crs.Parse(strings.Trim(string(object.Properties.Code), `"`))
 	}
+	if described := crs.FromPROJJSON(raw); described != schemas.Planar {
+		return described, nil
+	}
+	return "", errors.New(`the "crs" member names no system, as {"type":"name","properties":{"name":"EPSG:5070"}} does`)
 }

@@ -1,7 +1,10 @@
 package decode
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/shapeloom/shapeloom/internal/geometry"
 	"github.com/shapeloom/shapeloom/internal/jsonscan"
@@ -37,7 +40,24 @@ func (r *jsonReader) readObject(q *sequence, data []byte, start int) (end int, e
 	}
 	end = r.scanner.Offset()
 	shape, err := r.locator.shapeOf(r.fields)
+	if err == nil {
+		for i := range shape.Attributes {
+			shape.Attributes[i].Value = nullIfNaN(shape.Attributes[i].Value)
+		}
+	} else if errors.Is(err, errNoGeometry) {
+		err = withArrayHint(err, r.fields)
+	}
 	return end, q.deliver(start, end, shape, err)
+}
+
+// withArrayHint points to the rows of a response such as {"data":[{...},{...}]}.
+func withArrayHint(err error, fields []field) error {
+	for i := range fields {
+		if f := &fields[i]; f.isJSON('[') && bytes.TrimSpace(f.value.Data()[1:])[0] == '{' {
+			return fmt.Errorf("%w; if the rows are in %.40q, take that array out first, as jq does", err, f.name)
+		}
+	}
+	return err
 }
 
 func isGeoJSON(fields []field) bool {

@@ -111,8 +111,8 @@ func TestGeoJSONForms(t *testing.T) {
 		{`{"type":"Point","coordinates":[1,2],"crs":{"type":"name","properties":{"name":"EPSG:4326"}}}`, "POINT (1 2) [OGC:CRS84]"},
 		{`{"type":"Feature","geometry":{"type":"Point","coordinates":[1,2],` + albers + `},"crs":null}`, "POINT (1 2) [EPSG:5070]"},
 		{"[" + pointJSON + ",null," + pointJSON + "]", "POINT (1 2)\nreject  `null`: …not a JSON object\nPOINT (1 2)"},
-		{`{"type":"FeatureCollection","features":[` + featureWith(`"a":NaN`) + "," + featureWith("") + `]}`,
-			"reject  `" + featureWith(`"a":NaN`) + "`: …NaN\nPOINT (1 2)"},
+		{`{"type":"FeatureCollection","features":[` + featureWith(`"a":None`) + "," + featureWith("") + `]}`,
+			"reject  `" + featureWith(`"a":None`) + "`: …None\nPOINT (1 2)"},
 		{`{"type":"FeatureCollection",` + albers + ",\"features\":[\n" + pointJSON + ",\n" + pointJSON, "reject  `{\"type\":\"FeatureC…not closed"},
 		{`{"type":"Point","coordinates":[1,2],"crs":{"type":"link"}}`, `reject …"crs" member`},
 		{`{"lon":1,"lat":2}`, "reject …--format json"},
@@ -148,7 +148,7 @@ func TestBadFeatureCostsNoOther(t *testing.T) {
 	good := featureWith(`"a":"}"`)
 	for _, bad := range []string{
 		`{"type":"Feature","geometry":{"type":"Point","coordinates":[1]}}`,
-		featureWith(`"a":NaN`), featureWith("\"a\":\"\xff\""), featureWith(`"a":"6" pipe"`), featureWith(`"a":"\`),
+		featureWith(`"a":None`), featureWith("\"a\":\"\xff\""), featureWith(`"a":"6" pipe"`), featureWith(`"a":"\`),
 		"not JSON", "42", `{"a":` + strings.Repeat("[", 1000),
 	} {
 		for _, separator := range []string{"\n", "\r\n", "\n\x1e"} {

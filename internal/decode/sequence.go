@@ -21,6 +21,8 @@ type sequence struct {
 	record *schemas.Record
 	sink   Sink
 	places places
+	// body is where the JSON starts, after any framing.
+	body int
 	// unbalanced is set once a bracket has been seen never to close. From then on
 	// lines are trusted over brackets, or each bad line would scan all the rest.
 	unbalanced bool
@@ -33,7 +35,7 @@ type objectReader interface {
 
 // read walks the record's value from an offset.
 func (q *sequence) read(record *schemas.Record, start int, sink Sink, r objectReader) error {
-	*q = sequence{record: record, sink: sink}
+	*q = sequence{record: record, sink: sink, body: start}
 	if start = skipSeparators(record.Value, start); start == len(record.Value) && !fromFile(record) {
 		return q.reject(0, start, errEmpty)
 	}
@@ -58,11 +60,19 @@ func (q *sequence) each(data []byte, at int, r objectReader, inArray bool) (err 
 }
 
 func (q *sequence) reject(start, end int, why error) error {
-	return q.places.reject(q.record, start, end, q.sink, why)
+	return q.places.reject(q.record, q.withFraming(start), end, q.sink, why)
 }
 
 func (q *sequence) deliver(start, end int, shape *schemas.Shape, why error) error {
-	return q.places.deliver(q.record, start, end, q.sink, shape, why)
+	return q.places.deliver(q.record, q.withFraming(start), end, q.sink, shape, why)
+}
+
+// withFraming keeps a framed message whole, so that its reject can be sent again.
+func (q *sequence) withFraming(start int) int {
+	if start == q.body {
+		return 0
+	}
+	return start
 }
 
 // rejectObject rejects the object at data[start:] and returns its end.

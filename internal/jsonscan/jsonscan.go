@@ -6,6 +6,7 @@ package jsonscan
 import (
 	"errors"
 	"fmt"
+	"math"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -193,6 +194,19 @@ func (s *Scanner) Float() float64 {
 	return f
 }
 
+// NonFinite reads NaN, Infinity or -Infinity, which are not JSON but are what Python
+// writes. If anything else comes next, it reads nothing and returns false.
+func (s *Scanner) NonFinite() (f float64, ok bool) {
+	switch first := s.Peek(); {
+	case first == 'N':
+		return math.NaN(), s.take("NaN")
+	case first == 'I':
+		return math.Inf(1), s.take("Infinity")
+	default:
+		return math.Inf(-1), first == '-' && s.take("-Infinity")
+	}
+}
+
 // Pair reads an array of two numbers, which is most of GeoJSON. If anything else
 // comes next, it reads nothing and returns false.
 func (s *Scanner) Pair() (x, y float64, ok bool) {
@@ -259,9 +273,17 @@ func (s *Scanner) skip(depth int) {
 }
 
 func (s *Scanner) word(word string) {
-	if end := s.at + len(word); end <= len(s.data) && string(s.data[s.at:end]) == word {
-		s.at = end
-	} else {
+	if !s.take(word) {
 		s.expected("a value")
 	}
+}
+
+// take reads word if it comes next.
+func (s *Scanner) take(word string) bool {
+	end := s.at + len(word)
+	if end > len(s.data) || string(s.data[s.at:end]) != word {
+		return false
+	}
+	s.at = end
+	return true
 }

@@ -6,6 +6,7 @@ import uuid
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
 import geopandas
 import numpy as np
 import pyarrow as pa
@@ -79,6 +80,15 @@ def write_pages(folder: Path) -> None:
     )
 
 
+def write_typed_geometry(folder: Path) -> None:
+    """Parquet's own GEOMETRY type, with no geo metadata."""
+    with duckdb.connect() as db:
+        rows = db.sql("SELECT 'POINT (1 2)'::GEOMETRY AS place, 7 AS n")
+        path = str(folder / "typed.parquet")
+        rows.query("t", f"COPY t TO '{path}' (GEOPARQUET_VERSION 'NONE')")
+    assert b"geo" not in (pq.read_metadata(path).metadata or {})
+
+
 def write_layers(folder: Path) -> None:
     """A clockwise ring with Z, and numbers that printing at 15 digits would change."""
     ring = "POLYGON Z ((0.30000000000000004 0 1, 0 1 2, 1 1 3, 0.30000000000000004 0 1))"
@@ -96,5 +106,5 @@ def write_layers(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for write in (write_types, write_pages, write_layers):
+    for write in (write_types, write_pages, write_typed_geometry, write_layers):
         write(Path(sys.argv[1]))
