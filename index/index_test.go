@@ -273,6 +273,7 @@ func TestInvalidQueries(t *testing.T) {
 	}{
 		{plane, Query{Window: &schemas.Box{MinX: 1}}, "inside out"},
 		{globe, Query{Window: &schemas.Box{MinY: 1}}, "inside out"},
+		{globe, Query{Window: &schemas.Box{MinX: 37, MinY: -123, MaxX: 38, MaxY: -122}}, "longitude first"},
 		{globe, Query{Window: &schemas.Box{MinX: math.NaN()}}, "finite"},
 		{globe, Query{Intersects: "POLYGON((0 0"}, "geometry to intersect"},
 		{globe, Query{Intersects: "SRID=3857;POINT(0 0)"}, "EPSG:3857"},

@@ -146,6 +146,7 @@ func TestOutsideReadersOpenEveryFormat(t *testing.T) {
 	for _, format := range []Format{GeoJSONLines, GeoJSON, CSV} {
 		save("small."+string(format), format, table, rows[:10])
 	}
+	save("planar.geojson", GeoJSON, tableOf(schemas.Planar), rows[:1])
 	table.Columns, table.Distance = append(table.Columns, OriginColumns()...), true
 	rows[1].Geometry, rows[2].Attributes[0].Value = rows[0].Geometry, schemas.JSONValue([]byte(`"two"`))
 	save("nearest.parquet", Parquet, table, rows[:3000])

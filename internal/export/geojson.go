@@ -54,6 +54,8 @@ func crsMember(crs schemas.CRS) string {
 	name := string(crs)
 	if code, ok := strings.CutPrefix(name, "EPSG:"); ok {
 		name = "urn:ogc:def:crs:EPSG::" + code
+	} else if crs == schemas.Planar {
+		name = `LOCAL_CS["Undefined Cartesian SRS"]` // GDAL takes a name that it does not know for degrees
 	}
 	return `"crs":{"type":"name","properties":{"name":` + string(schemas.StringValue(name).AppendJSON(nil)) + "}},"
 }

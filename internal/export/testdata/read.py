@@ -30,6 +30,7 @@ def check_text(folder: Path) -> None:
         check_rows(frame, 10)
         assert [c for c in frame.columns if c in COLUMNS] == COLUMNS
     assert geopandas.read_file(folder / "small.geojson").crs.to_epsg() == 5070
+    assert geopandas.read_file(folder / "planar.geojson").crs.is_engineering
 
 
 def check_parquet(path: Path, count: int, schema: Path) -> None:
