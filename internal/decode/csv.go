@@ -26,11 +26,12 @@ type csvReader struct {
 	// given are the columns' names as written, and names the same made distinct.
 	given, names []string
 	at           ShapeColumns
-	crsAt        int // -1 without a crsColumn
-	crs          crsMember
-	decimalComma bool
-	shape        tableShape
-	number       []byte
+	// crsAt and sridAt are the columns that name a row's CRS, or -1.
+	crsAt, sridAt int
+	crs           crsMember
+	decimalComma  bool
+	shape         tableShape
+	number        []byte
 }
 
 func newCSV(delimiter string) newReader {
@@ -58,7 +59,7 @@ func HeaderNames(fields [][]byte) []string {
 
 func (r *csvReader) setColumns(given []string) (err error) {
 	r.given, r.names = given, DistinctNames(given)
-	r.crsAt = slices.Index(r.names, crsColumn)
+	r.crsAt, r.sridAt = slices.Index(r.names, crsColumn), findColumn(r.names, "srid", nil)
 	r.at, err = FindShapeColumns(r.format, r.names, nil)
 	return err
 }
@@ -125,7 +126,19 @@ func (r *csvReader) parse(fields [][]byte) error {
 		attributes = append(attributes, schemas.Attribute{Name: r.names[i], Value: r.infer(field)})
 	}
 	r.shape.Attributes = attributes
-	if err := r.parseShape(fields); err != nil || r.crsAt < 0 {
+	if err := r.parseShape(fields); err != nil {
+		return err
+	}
+	return r.parseCRS(fields)
+}
+
+func (r *csvReader) parseCRS(fields [][]byte) (err error) {
+	if r.sridAt >= 0 {
+		if srid := r.infer(fields[r.sridAt]); srid.Kind() == schemas.Int {
+			r.shape.CRS, err = agreedCRS(r.shape.CRS, r.shape.srids.crs(int(srid.Int())))
+		}
+	}
+	if err != nil || r.crsAt < 0 {
 		return err
 	}
 	declared, err := r.crs.parseWith(fields[r.crsAt], func(text []byte) (schemas.CRS, error) { return crs.Parse(string(text)) })

@@ -123,7 +123,7 @@ func (t *tableShape) set(wkb []byte, srid int, err error) error {
 // setText reads WKT, WKB in hex or GeoJSON. Blank text is a null geometry.
 func (t *tableShape) setText(text []byte) error {
 	switch text = bytes.TrimSpace(text); {
-	case len(text) == 0:
+	case isMissing(text):
 		t.setNull()
 		return nil
 	case text[0] == '{':
@@ -166,9 +166,10 @@ func (c *coordinate) parse(text []byte) bool {
 		text = bytes.Replace(text, []byte("−"), []byte("-"), 1)
 	}
 	c.value, c.present = number.Parse(text)
-	switch string(text) {
-	case "", "NA", "NULL", `\N`: // as R and databases write a missing value
-		return true
-	}
-	return c.present
+	return c.present || isMissing(text)
+}
+
+// isMissing knows how R and databases write a missing geometry or coordinate.
+func isMissing(text []byte) bool {
+	return len(text) == 0 || string(text) == "NA" || string(text) == "NULL" || string(text) == `\N`
 }

@@ -95,7 +95,7 @@ func (r *geoJSONReader) readMember(q *sequence, data []byte, o *outline) {
 	case string(name) == "geometry":
 		o.hasGeometry = true
 		s.Skip()
-	case string(name) == "properties" && first == 'n':
+	case string(name) == "properties" && (first == 'n' || bytes.HasPrefix(data[s.Offset():], []byte("[]"))): // PHP's empty object
 		s.Skip()
 	case string(name) == "features" && first == '[' && string(o.kind) != "Feature" && o.featuresStart == 0 && !r.inCollection:
 		// The features wait until the collection's CRS is known, which may come last.

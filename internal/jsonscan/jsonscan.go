@@ -197,10 +197,10 @@ func (s *Scanner) Float() float64 {
 // NonFinite reads NaN, Infinity or -Infinity, which are not JSON but are what Python
 // writes. If anything else comes next, it reads nothing and returns false.
 func (s *Scanner) NonFinite() (f float64, ok bool) {
-	switch first := s.Peek(); {
-	case first == 'N':
+	switch first := s.Peek(); first {
+	case 'N':
 		return math.NaN(), s.take("NaN")
-	case first == 'I':
+	case 'I':
 		return math.Inf(1), s.take("Infinity")
 	default:
 		return math.Inf(-1), first == '-' && s.take("-Infinity")
