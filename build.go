@@ -39,8 +39,7 @@ func Build(ctx context.Context, options Options, source Source) (result Result, 
 	if err := reachable(ctx, target); err != nil {
 		return result, err
 	}
-	replace, err := options.checkTarget(ctx, target)
-	if err != nil {
+	if err := options.checkTarget(ctx, target); err != nil {
 		return result, err
 	}
 	stage, err := staging.Begin(options.Index, target)
@@ -55,21 +54,21 @@ func Build(ctx context.Context, options Options, source Source) (result Result, 
 	if err != nil {
 		return result, err
 	}
-	return resultOf(&table.Snapshot{}, built), stage.Publish(ctx, slices.Concat(built.Segments, built.Rejects), replace)
+	return resultOf(&table.Snapshot{}, built), stage.Publish(ctx, slices.Concat(built.Segments, built.Rejects), options.Overwrite)
 }
 
 // checkTarget makes sure that a build would destroy nothing unasked.
-func (o Options) checkTarget(ctx context.Context, target store.Store) (replace bool, err error) {
-	_, err = table.Load(ctx, target)
+func (o Options) checkTarget(ctx context.Context, target store.Store) error {
+	_, err := table.Load(ctx, target)
 	switch {
 	case errors.Is(err, table.ErrNoIndex):
-		return false, checkVacant(ctx, target, o.Overwrite)
+		return checkVacant(ctx, target, o.Overwrite)
 	case err != nil && !errors.Is(err, table.ErrCorrupt):
-		return false, err
+		return err
 	case !o.Overwrite:
-		return false, fmt.Errorf("%s is an index already: pass --overwrite to replace it", o.Index)
+		return fmt.Errorf("%s is an index already: pass --overwrite to replace it", o.Index)
 	}
-	return true, nil
+	return nil
 }
 
 // MapReduce runs a job that is not spatial through the same shuffle and seal as

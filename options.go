@@ -100,7 +100,8 @@ type Options struct {
 
 	// Interval is the time between commits while there is no backlog.
 	Interval time.Duration
-	// Retention is how long a replaced version stays readable. The default is an hour.
+	// Retention is how long a replaced version stays readable: an hour, or what a
+	// committer was last given, since it is stored with the index.
 	Retention time.Duration
 	// PlanSize caps the bytes of rows that one commit of a deployment takes on.
 	PlanSize int64
@@ -138,7 +139,6 @@ func DefaultMemory() int64 {
 func (o Options) withDefaults() Options {
 	o.Roles = cmp.Or(o.Roles, Committer|Partitioner|Reducer)
 	o.Interval = cmp.Or(o.Interval, DefaultInterval)
-	o.Retention = cmp.Or(o.Retention, schemas.DefaultRetention)
 	o.PlanSize = cmp.Or(o.PlanSize, DefaultPlanSize)
 	o.ShufflePartitions = cmp.Or(o.ShufflePartitions, DefaultShufflePartitions)
 	o.SessionTimeout = cmp.Or(o.SessionTimeout, DefaultSessionTimeout)

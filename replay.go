@@ -43,7 +43,7 @@ func (p *pipeline) replayNew(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	head, err := p.start(ctx)
+	head, err := p.start(ctx, request.To)
 	if err != nil {
 		return Result{}, err
 	}
@@ -58,9 +58,16 @@ func (p *pipeline) replayAgain(ctx context.Context, head *table.Snapshot) (Resul
 	}
 	corrected := head.Settings
 	corrected.Format, corrected.Registry, corrected.CRS, corrected.Config = wanted.Format, wanted.Registry, wanted.CRS, wanted.Config
-	if err := errors.Join(disagreement(corrected, wanted), p.partitioner().Check(wanted)); err != nil {
+	if err := errors.Join(disagreement(corrected, wanted), p.checkCells(head.Layout), p.partitioner().Check(wanted)); err != nil {
 		return Result{}, err
 	}
+	switch until := head.Settings.Until; {
+	case !reaches(until)(head):
+		p.To = p.To.Or(schemas.AtOffsets(until))
+	case until == nil && head.State.Records == 0:
+		p.To = p.To.Or(schemas.Latest())
+	}
+	wanted.Mapper = p.partitioner().MapperName()
 	request, err := p.request(ctx, wanted, head.State.Sources)
 	if err == nil && !p.AllowCompacted {
 		err = p.refuseCompacted(ctx, wanted.Topic)

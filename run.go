@@ -1,11 +1,11 @@
 package shapeloom
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -86,7 +86,7 @@ func (p *pipeline) probe(ctx context.Context) error {
 func (p *pipeline) open(ctx context.Context) (*table.Snapshot, error) {
 	head, err := p.load(ctx)
 	if err == nil && head == nil && p.Roles&Committer != 0 {
-		head, err = p.start(ctx)
+		head, err = p.start(ctx, nil)
 	} else if err == nil && p.Roles != Partitioner {
 		err = p.probe(ctx)
 	}
@@ -101,39 +101,48 @@ func (p *pipeline) open(ctx context.Context) (*table.Snapshot, error) {
 		return nil, err
 	}
 	p.Log.Info("following", "index", p.Index, "id", head.Settings.ID, "topic", head.Settings.Topic, "version", head.Version)
-	return p.agree(ctx, head)
+	err = fault.Retry(ctx, startPatience, func() error {
+		agreed, err := p.agree(ctx, head)
+		if errors.Is(err, table.ErrSuperseded) {
+			agreed, _ = head.Refresh(ctx, p.store)
+		}
+		head = cmp.Or(agreed, head)
+		return err
+	})
+	return head, err
 }
 
-// agree checks the options against the stored settings. While the index has read
-// nothing, a mistake in those is mended just by running again.
+// agree checks the options against the stored settings, and commits a new
+// retention. While the index has read nothing, a mistake in the other settings is
+// mended the same way, just by running again.
 func (p *pipeline) agree(ctx context.Context, head *table.Snapshot) (*table.Snapshot, error) {
 	wanted, err := p.overlay(head.Settings)
+	if err == nil {
+		err = p.checkCells(head.Layout)
+	}
 	if err != nil {
-		return nil, err
+		return nil, fault.Permanent(err)
 	}
 	if p.CRS == head.State.CRS {
 		wanted.CRS = head.Settings.CRS
 	}
-	if p.Cells != "" {
-		layout, err := readCells(p.Cells)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.Equal(layout.Cells, head.Layout.Cells) {
-			return nil, fmt.Errorf("the index has other cells than %s: leave it out, or make a new index", p.Cells)
-		}
+	state, commits := head.State, p.Roles&Committer != 0
+	switch err := disagreement(head.Settings, wanted); {
+	case err == nil && (!commits || wanted.Retention == head.Settings.Retention):
+		return head, nil
+	case err == nil:
+	case !commits || state.Records > 0 || wanted.Topic != head.Settings.Topic:
+		return nil, fault.Permanent(err)
+	default:
+		state.CRS = wanted.CRS
 	}
-	err = disagreement(head.Settings, wanted)
-	if err == nil || head.State.Records > 0 || wanted.Topic != head.Settings.Topic || p.Roles&Committer == 0 {
-		return head, err
-	}
-	state := head.State
-	state.Plan, state.CRS = schemas.NewID(), wanted.CRS
+	state.Plan = schemas.NewID()
 	return table.Commit(ctx, p.store, head, table.Change{Settings: wanted, State: state, Layout: head.Layout})
 }
 
-// start creates an index that begins at Options.From, unless another process is quicker.
-func (p *pipeline) start(ctx context.Context) (*table.Snapshot, error) {
+// start creates an index that begins at Options.From, unless another process is
+// quicker. until is as in schemas.Settings.
+func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*table.Snapshot, error) {
 	if p.Topic == "" {
 		return nil, badOptions("there is no index at %s, and a new one needs --topic", p.Index)
 	}
@@ -145,7 +154,7 @@ func (p *pipeline) start(ctx context.Context) (*table.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings.TopicID = topic.ID
+	settings.TopicID, settings.Until = topic.ID, until
 	held, err := p.client.Held(ctx, topic)
 	if err != nil {
 		return nil, err

@@ -79,10 +79,23 @@ func readCells(path string) (layout schemas.Layout, err error) {
 	return layout, nil
 }
 
+// checkCells makes sure that Options.Cells, if given, are an index's own.
+func (o Options) checkCells(stored schemas.Layout) error {
+	if o.Cells == "" {
+		return nil
+	}
+	layout, err := readCells(o.Cells)
+	if err == nil && !slices.Equal(layout.Cells, stored.Cells) {
+		err = fmt.Errorf("the index has other cells than %s: leave it out, or make a new index", o.Cells)
+	}
+	return err
+}
+
 // overlay returns s with each setting that the options give in its place.
 func (o Options) overlay(s schemas.Settings) (schemas.Settings, error) {
 	s.Topic, s.CRS = cmp.Or(o.Topic, s.Topic), cmp.Or(o.CRS, s.CRS)
 	s.CellSize, s.Layout = cmp.Or(o.CellSize, s.CellSize), cmp.Or(o.Layout, s.Layout)
+	s.Retention = cmp.Or(schemas.Duration(o.Retention), s.Retention)
 	if len(o.Config) > 0 {
 		s.Config = o.Config
 	}

@@ -38,8 +38,6 @@ type Policy struct {
 // Options are a committer's own settings.
 type Options struct {
 	Policy
-	// Retention is how long a replaced version stays readable.
-	Retention time.Duration
 	// ShufflePartitions applies if the shuffle topic has to be created.
 	ShufflePartitions int32
 	// Goal, if set, ends the committer at the first version that meets it, whoever commits that.
@@ -134,8 +132,10 @@ func (c *committer) standBy(ctx context.Context, s *role.Session) error {
 // refresh moves to the log's head, and returns errGoal if that meets the goal.
 func (c *committer) refresh(ctx context.Context) error {
 	head, err := c.head.Refresh(ctx, c.Store)
-	if errors.Is(err, table.ErrCorrupt) || errors.Is(err, table.ErrNoIndex) {
-		err = fault.Permanent(err)
+	for _, final := range []error{table.ErrCorrupt, table.ErrNoIndex, table.ErrReplaced, table.ErrUnsupported} {
+		if errors.Is(err, final) {
+			err = fault.Permanent(err)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("reading the version log: %w", err)

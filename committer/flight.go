@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -119,11 +120,11 @@ func (f *flight) advance() error {
 	}
 }
 
-// checkReadable fails if the phase's records gave rejects and no row at all.
+// checkReadable fails if the phase's records gave rejects and nothing else.
 func (f *flight) checkReadable() error {
 	var first string
 	for _, r := range f.reports {
-		if r.Mapped.Rows > 0 {
+		if r.Mapped.Rows+r.Mapped.Mapped+r.Mapped.Shapes > 0 {
 			return nil
 		}
 		first = cmp.Or(first, r.Mapped.FirstReject)
@@ -191,6 +192,9 @@ func (f *flight) account() error {
 		if m.Read != m.Mapped+m.Rejected+m.Tombstones || shuffled != m.Rows+m.Rejects {
 			return fmt.Errorf("partition %d, offsets %v: read %d records but accounted for %d, and emitted %d values but shuffled %d",
 				split.Partition, split.Range, m.Read, m.Mapped+m.Rejected+m.Tombstones, m.Rows+m.Rejects, shuffled)
+		}
+		if f.replay != nil && m.Mapper != f.replay.Settings.Mapper {
+			return fault.Permanentf("the deployment's partitioners run another Mapper (%s) than the replay: deploy the new one first", cmp.Or(m.Mapper, "the stock one"))
 		}
 		if first := f.reports[0].Mapped.Mapper; (m.Mapper == "") != (first == "") {
 			return fmt.Errorf("some partitioners run the stock Mapper and some %s: run one kind", cmp.Or(first, m.Mapper))

@@ -1,6 +1,7 @@
 package committer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -15,8 +16,10 @@ const (
 	maxPoll = 2 * time.Second
 	// A fault that looks permanent gets a few tries, since user code may call out.
 	permanentTries = 3
-	minBackoff     = 50 * time.Millisecond
-	maxBackoff     = 5 * time.Second
+	// A replay holds up new records, so it gets only a few tries of any kind.
+	replayTries = 6
+	minBackoff  = 50 * time.Millisecond
+	maxBackoff  = 5 * time.Second
 	// repeatDelay keeps two committers that each believe they lead from shouting.
 	repeatDelay = 500 * time.Millisecond
 )
@@ -88,8 +91,13 @@ type machine struct {
 	deadline time.Time
 	// These count the failures since the last commit: all, permanent ones, and missed deadlines.
 	failures, permanent, stalls int
-	// refusal is why the replay with the id refused could not be done.
-	refused, refusal string
+	// replaying is the replay that was last tried.
+	replaying struct {
+		id       string
+		failures int
+		// refusal is set once it has been given up.
+		refusal error
+	}
 }
 
 func (m *machine) handle(now time.Time, e event) []action {
@@ -140,10 +148,11 @@ func (m *machine) onSurveyed(now time.Time, s surveyed) (actions []action) {
 	switch {
 	case s.replay != nil:
 		next, err = s.cutReplay()
-		if s.replay.ID == m.refused {
-			err = errors.New(m.refusal)
+		if r := &m.replaying; r.id != s.replay.ID {
+			r.id, r.failures, r.refusal = s.replay.ID, 0, nil
+			m.failures, m.permanent = 0, 0 // it may be what cures them
 		}
-		if err != nil {
+		if err = cmp.Or(m.replaying.refusal, err); err != nil {
 			return append(actions, s.refuse(m.newID(), err))
 		}
 	case !now.Before(m.due):
@@ -240,11 +249,14 @@ func (m *machine) fail(now time.Time, err error) []action {
 	if m.failures++; fault.IsPermanent(err) {
 		m.permanent++
 	}
+	// A replay that cannot be done must not stop the deployment that serves it.
+	if r := &m.replaying; f != nil && f.replay != nil {
+		if r.failures++; m.permanent >= permanentTries || r.failures >= replayTries {
+			r.refusal, m.permanent = err, 0
+			return []action{warn{err}}
+		}
+	}
 	switch {
-	case m.permanent >= permanentTries && f != nil && f.replay != nil:
-		// A replay that cannot be done must not stop the deployment that serves it.
-		m.refused, m.refusal, m.permanent = f.replay.ID, err.Error(), 0
-		return nil
 	case m.permanent >= permanentTries:
 		return []action{stop{err}}
 	case m.Tries > 0 && m.failures >= m.Tries:

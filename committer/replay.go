@@ -26,7 +26,8 @@ type Replay struct {
 	From map[int32]schemas.Offset `json:"from"`
 	// To defaults, for each partition, to where the index ends when the plan is cut.
 	To map[int32]schemas.Offset `json:"to,omitempty"`
-	// Settings has the Format, Registry, CRS and Config to use from now on.
+	// Settings has the Format, Registry, CRS and Config to use from now on, and the
+	// Mapper that the requester expects to do the work.
 	Settings schemas.Settings `json:"settings"`
 }
 

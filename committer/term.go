@@ -1,6 +1,7 @@
 package committer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,9 @@ type term struct {
 	*committer
 	session *role.Session
 	machine machine
-	janitor *table.Janitor
+	// janitor keeps to retention.
+	janitor   *table.Janitor
+	retention time.Duration
 
 	// ordered is the span of our last order on the control topic.
 	ordered schemas.Range
@@ -30,6 +33,8 @@ type term struct {
 	surveyed time.Time
 	// trims is what may go from our topics now that its plan is committed.
 	trims map[string]map[int32]schemas.Offset
+	// littered says that the shuffle topic may hold the records of a plan that failed.
+	littered bool
 	// untidy says that the folder may be behind the log.
 	untidy bool
 	// warned is when each chore last failed aloud.
@@ -39,7 +44,7 @@ type term struct {
 func newTerm(c *committer, s *role.Session) *term {
 	return &term{
 		committer: c, session: s, machine: machine{Policy: c.Policy, newID: schemas.NewID},
-		janitor: table.NewJanitor(c.Store, c.Retention), phase: schemas.Idle,
+		phase: schemas.Idle, littered: !c.Settings.Built,
 		trims: map[string]map[int32]schemas.Offset{}, warned: map[string]time.Time{},
 	}
 }
@@ -108,7 +113,7 @@ func (t *term) do(ctx context.Context, a action) (answer event, err error) {
 		answer, err = t.commit(ctx, a)
 	case warn:
 		t.metrics.failures.Inc()
-		t.phase = schemas.Idle
+		t.phase, t.littered = schemas.Idle, true
 		t.Log.Warn("trying again", "version", t.head.Version, "cause", a.err)
 	case stop:
 		return nil, fault.Permanent(a.err)
@@ -136,10 +141,27 @@ func (t *term) survey(ctx context.Context) (s surveyed, err error) {
 	if errors.Is(err, kafka.ErrNoTopic) {
 		return s, role.ErrChanged // the next session creates it
 	}
-	if err == nil {
-		s.replay, err = nextReplay(ctx, t.Store, s.head)
+	if err != nil {
+		return s, err
 	}
+	if t.littered {
+		t.littered = false
+		t.chore(ctx, "trimming", func() error { return t.empty(ctx, s.shuffle) })
+	}
+	s.replay, err = nextReplay(ctx, t.Store, s.head)
 	return s, err
+}
+
+// empty trims all of a topic, or plans that keep failing would fill Kafka's disks.
+func (t *term) empty(ctx context.Context, topic schemas.Topic) error {
+	held, err := t.session.Client.Held(ctx, topic)
+	ends := map[int32]schemas.Offset{}
+	for p, r := range held {
+		if r.Len() > 0 {
+			ends[int32(p)] = r.End
+		}
+	}
+	return errors.Join(err, t.session.Client.Trim(ctx, topic.Name, ends))
 }
 
 func (t *term) announce(ctx context.Context, order *schemas.Order) (err error) {
@@ -201,6 +223,9 @@ func (t *term) tidy(ctx context.Context) {
 	}
 	t.untidy = false
 	t.chore(ctx, "_master.grid", func() error { return t.head.ReconcileMaster(ctx, t.Store) })
+	if retention := cmp.Or(time.Duration(t.head.Settings.Retention), schemas.DefaultRetention); retention != t.retention {
+		t.janitor, t.retention = table.NewJanitor(t.Store, retention), retention
+	}
 	t.chore(ctx, "clean-up", func() error { return t.janitor.Tidy(ctx, t.head) })
 	for topic, before := range t.trims {
 		t.chore(ctx, "trimming", func() error { return t.session.Client.Trim(ctx, topic, before) })

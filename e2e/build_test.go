@@ -62,6 +62,16 @@ func TestBuildReplacesAnIndexOnlyIfAsked(t *testing.T) {
 		t.Error("the old index has changed")
 	}
 
+	// Segments that have lost their log go too.
+	log, err := w.store().List(w.ctx, "_delta_log", "")
+	for _, entry := range log {
+		w.must(errors.Join(err, w.store().Delete(w.ctx, entry.Name)))
+	}
+	_, err = w.build(shapeloom.Options{Overwrite: true}, small)
+	if files, _ := w.store().List(w.ctx, "", "v"); err != nil || len(files) != 1 {
+		t.Fatalf("%v, leaving %v", err, files)
+	}
+
 	w.must(w.store().Replace(w.ctx, "notes.txt", []byte("mine")))
 	r, err := w.build(shapeloom.Options{Overwrite: true}, airports)
 	w.must(err)

@@ -225,3 +225,13 @@ func TestStockJobsAreExactUnderCrashes(t *testing.T) {
 		})
 	}
 }
+
+func TestAFilterThatDropsEverythingIsNotTakenForAWrongFormat(t *testing.T) {
+	w := newWorld(t, 1)
+	drop := funcMapper{each: func(c *partitioner.Context, r *schemas.Record) error {
+		return c.Shapes(r, func(*schemas.Shape) error { return nil })
+	}}
+	if r, err := w.build(shapeloom.Options{Mapper: drop.make}, w.file("in.csv", "lon,lat\n1,2\n3,x\n")); err != nil || r.Rows != 0 || r.Rejects != 1 {
+		t.Errorf("%+v, %v", r, err)
+	}
+}

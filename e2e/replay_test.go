@@ -192,3 +192,31 @@ func TestReplayOfACompactedTopicMustBeAskedFor(t *testing.T) {
 	w.must(err)
 	w.check()
 }
+
+func TestAFailedReplayIntoANewIndexIsFinishedByRunningItAgain(t *testing.T) {
+	w := newWorld(t, 2)
+	w.send(100)
+	options := w.options()
+	options.Format.Name = "wkb"
+	_, err := w.replay(options, "earliest", "")
+	w.mustFail(err, "no record could be read")
+	options.Format.Name = "geojson"
+	_, err = w.replay(options, "earliest", "")
+	w.must(err)
+	w.check()
+}
+
+func TestAReplayIsNeverDoneByAnotherMapper(t *testing.T) {
+	w := newWorld(t, 1)
+	w.send(100)
+	p := w.start(w.options())
+	w.caughtUp()
+	options := w.options()
+	options.Mapper = funcMapper{}.make
+	_, err := w.replay(options, "earliest", "")
+	w.mustFail(err, "another Mapper")
+	w.send(100)
+	w.caughtUp()
+	w.must(p.stop())
+	w.check()
+}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -252,4 +253,28 @@ func TestOnS3(t *testing.T) {
 	if out, err := suite.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+}
+
+func TestRetentionIsKeptWithTheIndex(t *testing.T) {
+	w := newWorld(t, 1)
+	for _, c := range []struct{ given, want time.Duration }{{720 * time.Hour, 720 * time.Hour}, {0, 720 * time.Hour}, {time.Minute, time.Minute}} {
+		w.send(10)
+		options := w.options()
+		options.Retention = c.given
+		if w.mustCatchUp(options); time.Duration(w.head().Settings.Retention) != c.want {
+			t.Errorf("given %v, the retention is %v", c.given, w.head().Settings.Retention)
+		}
+	}
+	w.check()
+}
+
+func TestADeploymentStopsWhenItsIndexIsReplaced(t *testing.T) {
+	w := newWorld(t, 1)
+	w.send(10)
+	p := w.start(w.options())
+	w.caughtUp()
+	w.settled()
+	_, err := w.build(shapeloom.Options{Overwrite: true}, airports)
+	w.must(err)
+	w.mustFail(p.wait(), "version log")
 }

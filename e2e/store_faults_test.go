@@ -11,6 +11,7 @@ import (
 	"github.com/shapeloom/shapeloom/internal/store"
 	"github.com/shapeloom/shapeloom/internal/store/storetest"
 	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // TestEveryStoreOperationFails takes one history through each of its store
@@ -105,6 +106,13 @@ func TestAFullDiskIsRiddenOut(t *testing.T) {
 	if w.head().Version != version {
 		t.Error("a version was committed on a full disk")
 	}
+	shuffle := schemas.NamesOf(w.head().Settings.ID).Shuffle
+	failed, err := w.admin.ListEndOffsets(w.ctx, shuffle)
+	w.must(err)
+	w.until("the failed plans' records are trimmed", func() bool {
+		starts, err := w.admin.ListStartOffsets(w.ctx, shuffle)
+		return err == nil && starts[shuffle][1].Offset >= failed[shuffle][1].Offset
+	})
 	full.Store(false)
 	w.caughtUp()
 	w.until("the torn files are gone", func() bool {

@@ -58,7 +58,7 @@ func runMapper(ctx context.Context, task *role.Task, options Options, input iter
 	if err := options.Check(*settings); err != nil {
 		return nil, err
 	}
-	decoder, err := decode.New(settings.Format, decode.Options{Registry: cmp.Or(options.Registry, settings.Registry)})
+	decoder, err := decode.New(settings.Format, decode.Options{Registry: options.registry(settings)})
 	if err != nil {
 		return nil, fault.Permanent(err)
 	}
@@ -96,7 +96,7 @@ func (c *Context) run(newMapper func() Mapper) (err error) {
 	var mapper Mapper = BestOverlap{}
 	if newMapper != nil {
 		mapper = newMapper()
-		c.mapped.Mapper = fmt.Sprintf("%T", mapper)
+		c.mapped.Mapper = nameOf(mapper)
 	}
 	if runner, ok := mapper.(Runner); ok {
 		err = runner.Run(c)

@@ -70,6 +70,7 @@ func (s *shapeSink) Shape(shape *schemas.Shape) error {
 	if s.failed = err != nil; !s.failed && s.refusal != nil {
 		return &decode.Refusal{Why: s.refusal}
 	}
+	s.mapped.Shapes++
 	return err
 }
 

@@ -7,8 +7,10 @@ package partitioner
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 
+	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/role"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -47,6 +49,24 @@ func (o Options) Check(settings schemas.Settings) error {
 		return fault.Permanentf("the index is made by the Mapper %s: run its partitioners and replays from that program", settings.Mapper)
 	}
 	return nil
+}
+
+// MapperName returns the custom Mapper's Go type, or "" for the stock one.
+func (o Options) MapperName() string {
+	if o.Mapper == nil {
+		return ""
+	}
+	return nameOf(o.Mapper())
+}
+
+func nameOf(m Mapper) string { return fmt.Sprintf("%T", m) }
+
+// registry returns the plan's Schema Registry, with our credentials if they are for that one.
+func (o Options) registry(settings *schemas.Settings) string {
+	if urls, _, _ := decode.CutCredentials(o.Registry); urls == settings.Registry {
+		return o.Registry
+	}
+	return settings.Registry
 }
 
 // attempt maps one split.

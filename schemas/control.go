@@ -134,6 +134,8 @@ type Mapped struct {
 
 	Rows    int64 `json:"rows"`
 	Rejects int64 `json:"rejects"`
+	// Shapes counts those that were read and not refused, though a Mapper may have dropped them.
+	Shapes int64 `json:"shapes"`
 	// FirstReject has the place and reason of the first reject.
 	FirstReject string `json:"firstReject,omitempty"`
 

@@ -26,6 +26,11 @@ type Settings struct {
 	CellSize int64 `json:"cellSize"`
 	// Layout names the method that plans the first cells.
 	Layout string `json:"layout"`
+	// Retention is DefaultRetention if zero. A committer may be told to change it.
+	Retention Duration `json:"retention,omitzero"`
+	// Until is where the replay that created the index was to end, so that running
+	// it again finishes it.
+	Until map[int32]Offset `json:"until,omitempty"`
 	// Mapper is the Go type of the custom Mapper that has worked on the index, if
 	// one has. The stock Mapper then refuses to.
 	Mapper string `json:"mapper,omitempty"`
@@ -114,3 +119,16 @@ type ReplayOutcome struct {
 
 // DefaultRetention is how long a version stays readable after the next one replaces it.
 const DefaultRetention = time.Hour
+
+// Duration is a time.Duration that is stored as text, such as "1h0m0s".
+type Duration time.Duration
+
+// MarshalText returns d as time.ParseDuration reads it.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText reverses MarshalText.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}

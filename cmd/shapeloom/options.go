@@ -17,7 +17,6 @@ import (
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/internal/cells"
 	"github.com/shapeloom/shapeloom/internal/monitor"
-	"github.com/shapeloom/shapeloom/schemas"
 )
 
 const positions = "earliest, latest, an RFC 3339 time, or partition:offset pairs such as 0:120,1:75"
@@ -59,7 +58,7 @@ func (f *pipelineFlags) source() {
 	formatFlags(flags, &f.Format)
 	f.registry()
 	f.layout()
-	flags.DurationVar(&f.Retention, "retention", schemas.DefaultRetention, "how long a replaced version stays readable")
+	flags.DurationVar(&f.Retention, "retention", 0, "how long a replaced version stays readable; stored with the index (default 1h)")
 	flags.Var((*size)(&f.PlanSize), "plan-size", "the most uncompressed rows that one commit takes on (default 1GiB)")
 	flags.Int32Var(&f.ShufflePartitions, "shuffle-partitions", shapeloom.DefaultShufflePartitions, "partitions of a new shuffle topic, and so the most reducers")
 	flags.DurationVar(&f.Deadline, "deadline", shapeloom.DefaultDeadline, "how long a plan may go without progress")

@@ -87,7 +87,7 @@ func (s *Stage) Close() error {
 }
 
 // Publish moves the segments into place, and then the log, which is what makes
-// them an index. With replace, the index that was there goes. After an error the
+// them an index. With replace, what is left of any other goes. After an error the
 // new segments are removed, unless the log may name them.
 func (s *Stage) Publish(ctx context.Context, segments []schemas.Segment, replace bool) error {
 	var old []string
@@ -157,7 +157,7 @@ func (s *Stage) rename(_ context.Context, paths []string) error {
 		folders[filepath.Dir(made)] = true
 	}
 	for folder := range folders {
-		if err := syncFolder(folder); err != nil {
+		if err := store.SyncFolder(folder); err != nil {
 			return err
 		}
 	}
@@ -166,7 +166,7 @@ func (s *Stage) rename(_ context.Context, paths []string) error {
 
 func (s *Stage) renameLog(_ context.Context, replace bool) error {
 	log := filepath.Join(s.location, logFolder)
-	if replace {
+	if replace && exists(log) {
 		if err := os.Rename(log, filepath.Join(s.root, "replaced")); err != nil {
 			return err
 		}
@@ -174,7 +174,7 @@ func (s *Stage) renameLog(_ context.Context, replace bool) error {
 	if err := os.Rename(filepath.Join(s.Index, logFolder), log); err != nil {
 		return err
 	}
-	return syncFolder(s.location)
+	return store.SyncFolder(s.location)
 }
 
 func (s *Stage) upload(ctx context.Context, paths []string) error {
@@ -221,12 +221,4 @@ func (s *Stage) uploadLog(ctx context.Context, replace bool) error {
 		}
 	}
 	return nil
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }

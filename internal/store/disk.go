@@ -37,7 +37,10 @@ func (osDisk) create(path string) (diskFile, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
-func (osDisk) syncFolder(path string) error {
+func (osDisk) syncFolder(path string) error { return SyncFolder(path) }
+
+// SyncFolder makes the names in a local folder durable.
+func SyncFolder(path string) error {
 	if runtime.GOOS == "windows" { // which has no such call
 		return nil
 	}
