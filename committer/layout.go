@@ -38,7 +38,7 @@ func (f *flight) afterSampling() error {
 	}
 	var samples []schemas.Sample
 	var total float64
-	votes, weights := map[schemas.CRS]int64{}, make([]float64, len(f.splits))
+	weights := make([]float64, len(f.splits))
 	whole := 0
 	for i, r := range f.reports {
 		samples = append(samples, r.Sampled.Samples...)
@@ -46,11 +46,8 @@ func (f *flight) afterSampling() error {
 		if weights[whole] += float64(r.Sampled.Weight); f.order.Splits[i].End == f.splits[whole].End {
 			whole++
 		}
-		for crs, n := range r.Sampled.Votes {
-			votes[crs] += n
-		}
 	}
-	f.plan.CRS = cmp.Or(f.plan.Settings.CRS, elect(votes))
+	f.plan.CRS = cmp.Or(f.plan.Settings.CRS, elect(f.reports))
 	total *= f.trim(weights)
 	if !f.layout.Fixed {
 		n := max(math.Ceil(total/float64(f.plan.Settings.CellSize)), min(minCells, total/minCellWeight))
@@ -69,11 +66,21 @@ func (f *flight) afterSampling() error {
 	return nil
 }
 
-// elect returns the CRS with the most votes. Lon/lat wins a tie.
-func elect(votes map[schemas.CRS]int64) schemas.CRS {
-	best := schemas.LonLat
-	for _, crs := range slices.Sorted(maps.Keys(votes)) {
-		if votes[crs] > votes[best] {
+// elect returns the CRS that most shapes declare or, if none does, what most could be in.
+func elect(reports []*schemas.Report) (best schemas.CRS) {
+	declared := map[schemas.CRS]int64{}
+	var lead int64
+	for _, r := range reports {
+		lead += r.Sampled.Degrees - r.Sampled.NotDegrees
+		for crs, n := range r.Sampled.Declared {
+			declared[crs] += n
+		}
+	}
+	if best = schemas.LonLat; lead < 0 && len(declared) == 0 {
+		return schemas.Planar
+	}
+	for _, crs := range slices.Sorted(maps.Keys(declared)) {
+		if declared[crs] > declared[best] {
 			best = crs
 		}
 	}

@@ -68,7 +68,7 @@ func (s *shapeSink) Shape(shape *schemas.Shape) error {
 	s.refusal = nil
 	err := s.each(shape)
 	if s.failed = err != nil; !s.failed && s.refusal != nil {
-		return &decode.Refusal{Why: s.refusal}
+		return &decode.RefusalError{Why: s.refusal}
 	}
 	s.mapped.Shapes++
 	return err
@@ -99,10 +99,17 @@ func (c *Context) admit(declared schemas.CRS, box schemas.Box) error {
 	case declared != index && index != schemas.LonLat && index != schemas.Planar && asked != index:
 		return fmt.Errorf("it declares no CRS, while others declare %.40s: pass --crs if that is its CRS too", index)
 	case c.degrees && !degrees.Covers(box):
-		return fmt.Errorf("longitude %g to %g, latitude %g to %g is off the globe: pass --crs if the coordinates are not degrees",
-			box.MinX, box.MaxX, box.MinY, box.MaxY)
+		return fmt.Errorf("longitude %s, latitude %s is off the globe: pass --crs if the coordinates are not degrees",
+			span(box.MinX, box.MaxX), span(box.MinY, box.MaxY))
 	}
 	return nil
+}
+
+func span(low, high float64) string {
+	if low == high {
+		return fmt.Sprint(low)
+	}
+	return fmt.Sprint(low, " to ", high)
 }
 
 // degrees has room for longitudes from 0 to 360, lines unwrapped past 180, and rounding.

@@ -31,17 +31,18 @@ type sampler struct {
 	step    float64
 	weight  float64
 	samples schemas.Samples
-	votes   map[schemas.CRS]int64
+	sampled schemas.Sampled
 }
 
 func sample(ctx context.Context, task *role.Task, options Options) (schemas.Report, error) {
 	split := task.Splits[task.Index]
 	s := &sampler{
-		task: task, step: 1, votes: map[schemas.CRS]int64{},
+		task: task, step: 1, sampled: schemas.Sampled{Declared: map[schemas.CRS]int64{}},
 		random: rand.New(rand.NewPCG(uint64(split.Partition), uint64(split.Start))),
 	}
 	mapped, err := runMapper(ctx, task, options, s.probes(ctx, split), s)
-	return schemas.Report{Mapped: mapped, Sampled: &schemas.Sampled{Samples: s.samples, Weight: int64(s.weight), Votes: s.votes}}, err
+	s.sampled.Samples, s.sampled.Weight = s.samples, int64(s.weight)
+	return schemas.Report{Mapped: mapped, Sampled: &s.sampled}, err
 }
 
 // probes cuts the split into equal strata and yields one fetch from each.
@@ -82,7 +83,7 @@ func (s *sampler) row(_ schemas.CellID, box schemas.Box, declared schemas.CRS, r
 	if box.IsEmpty() {
 		return nil
 	}
-	s.votes[vote(declared, box)]++
+	s.vote(declared, box)
 	x, y := box.Center()
 	weight := s.scale * float64(len(row)+1)
 	s.weight += weight
@@ -107,16 +108,16 @@ func (s *sampler) keep(sample schemas.Sample) {
 
 func (*sampler) pair(_, _ []byte) error { return errors.New("pairs are not sampled") }
 
-// vote returns the CRS that a shape suggests for the index.
-func vote(declared schemas.CRS, box schemas.Box) schemas.CRS {
-	// AIS sends latitude 91 for "no fix", which is still a sign of degrees.
-	nearlyDegrees := schemas.Box{MinX: degrees.MinX, MinY: -91, MaxX: degrees.MaxX, MaxY: 91}
+// nearlyDegrees has room for latitude 91, which AIS sends for "no fix".
+var nearlyDegrees = schemas.Box{MinX: degrees.MinX, MinY: -91, MaxX: degrees.MaxX, MaxY: 91}
+
+func (s *sampler) vote(declared schemas.CRS, box schemas.Box) {
 	switch {
 	case declared != schemas.Undeclared:
-		return declared
+		s.sampled.Declared[declared]++
 	case nearlyDegrees.Covers(box):
-		return schemas.LonLat
+		s.sampled.Degrees++
 	default:
-		return schemas.Planar
+		s.sampled.NotDegrees++
 	}
 }

@@ -115,8 +115,11 @@ func (r *Report) Done() bool {
 type Sampled struct {
 	Samples Samples `json:"samples,omitempty"`
 	Weight  int64   `json:"weight"`
-	// Votes counts the shapes by the CRS that they declare or could be in.
-	Votes map[CRS]int64 `json:"votes,omitempty"`
+	// Declared counts the shapes by the CRS that they declare. The others are
+	// counted by whether their coordinates could be degrees.
+	Declared   map[CRS]int64 `json:"declared,omitempty"`
+	Degrees    int64         `json:"degrees,omitempty"`
+	NotDegrees int64         `json:"notDegrees,omitempty"`
 }
 
 // Mapped is the outcome of one attempt.

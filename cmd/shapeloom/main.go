@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -58,6 +59,9 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	root.AddCommand(pipelineCommands()...)
 	root.AddCommand(queryCommands()...)
 	root.AddCommand(inspectCommands()...)
+	for _, cmd := range root.Commands() {
+		cmd.Args = withUsage(cmd.Args)
+	}
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -72,9 +76,22 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	case !started, errors.As(err, new(usageError)):
 		fmt.Fprintf(stderr, "shapeloom: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
 		return exitUsage
+	case cmd.Flag("log-format") != nil && cmd.Flag("log-format").Value.String() == "json":
+		slog.New(slog.NewJSONHandler(stderr, nil)).Error("stopped", "cause", err)
+		return exitFailed
 	default:
 		fmt.Fprintf(stderr, "shapeloom: %v\n", err)
 		return exitFailed
+	}
+}
+
+// withUsage has a wrong count of arguments say which are wanted.
+func withUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if check(cmd, args) != nil {
+			return fmt.Errorf("wrong number of arguments: it is shapeloom %s", cmd.Use)
+		}
+		return nil
 	}
 }
 

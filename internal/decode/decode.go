@@ -23,15 +23,15 @@ const MaxFields = 100_000
 // Sink takes what a record holds, in order. Its arguments are valid only during
 // the call. An error from it ends the record.
 type Sink interface {
-	// Shape may return a *Refusal, which is no error: the shape's input then comes to Reject.
+	// Shape may return a *RefusalError, which is no error: the shape's input then comes to Reject.
 	Shape(*schemas.Shape) error
 	Reject(schemas.Reject) error
 }
 
-// Refusal is why a Sink does not take a shape.
-type Refusal struct{ Why error }
+// RefusalError is why a Sink does not take a shape.
+type RefusalError struct{ Why error }
 
-func (r *Refusal) Error() string { return r.Why.Error() }
+func (r *RefusalError) Error() string { return r.Why.Error() }
 
 // offer hands sink a shape, unless why already says that it could not be read. It
 // returns why its input must be rejected, if it must, or else the sink's error.
@@ -42,7 +42,7 @@ func offer(sink Sink, shape *schemas.Shape, why error) (rejected, err error) {
 	if err = sink.Shape(shape); err == nil {
 		return nil, nil
 	}
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
+	if refusal, ok := errors.AsType[*RefusalError](err); ok {
 		return refusal.Why, nil
 	}
 	return nil, err
