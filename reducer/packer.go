@@ -1,7 +1,6 @@
 package reducer
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -73,8 +72,7 @@ func (p *packer) add(key, rows []byte, fields []string) error {
 	if cell == schemas.RejectCell {
 		fields = rejectFields
 	}
-	// A copy, because the rows would pin the whole fetch that they came in.
-	return p.admit(p.heap(cell), schemas.Batch{Fields: fields, Rows: bytes.Clone(rows)})
+	return p.admit(p.heap(cell), schemas.Batch{Fields: fields, Rows: rows})
 }
 
 // admit adds a batch to a heap, and then keeps to the budget.

@@ -6,8 +6,12 @@
 package reducer
 
 import (
+	"bytes"
 	"context"
 	"runtime"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom/internal/kafka"
 	"github.com/shapeloom/shapeloom/internal/role"
@@ -16,7 +20,7 @@ import (
 
 // sealer turns one shuffle partition's values into segments.
 type sealer interface {
-	// add takes framed values of one key, and keeps neither slice.
+	// add takes framed values of one key, which it may keep.
 	add(key, values []byte, fields []string) error
 	seal() (*schemas.Sealed, error)
 }
@@ -53,6 +57,8 @@ func reduction(ctx context.Context, task *role.Task, s sealer) (*schemas.Sealed,
 			return nil, err
 		}
 		task.Progress()
+		// Values pin the whole fetch that they came in, which only matters if it has other keys.
+		mixed := slices.ContainsFunc(fetched.Records, func(r *kgo.Record) bool { return !bytes.Equal(r.Key, fetched.Records[0].Key) })
 		for _, record := range fetched.Records {
 			stamp, _ := kafka.StampOf(record)
 			joiner, accepted := joiners[stamp.Writer]
@@ -62,6 +68,9 @@ func reduction(ctx context.Context, task *role.Task, s sealer) (*schemas.Sealed,
 			values, whole := joiner.Join(stamp, record.Value)
 			if !whole {
 				continue
+			}
+			if mixed {
+				values = bytes.Clone(values)
 			}
 			for range schemas.Frames(values) {
 				count++

@@ -18,6 +18,14 @@ type Attribute struct {
 	Value Value
 }
 
+// AppendAttribute is append, without the stall of copying a struct that was just written.
+func AppendAttribute(dst []Attribute, name string, v Value) []Attribute {
+	dst = append(dst, Attribute{})
+	a := &dst[len(dst)-1]
+	a.Name, a.Value = name, v
+	return dst
+}
+
 // Attribute returns the value with that name, or null.
 func (s *Shape) Attribute(name string) Value {
 	for _, a := range s.Attributes {

@@ -123,7 +123,7 @@ func (r *csvReader) parse(fields [][]byte) error {
 		if r.at.Has(i) || i == r.crsAt || len(field) == 0 && r.given[i] == "" {
 			continue
 		}
-		attributes = append(attributes, schemas.Attribute{Name: r.names[i], Value: r.infer(field)})
+		attributes = schemas.AppendAttribute(attributes, r.names[i], r.infer(field))
 	}
 	r.shape.Attributes = attributes
 	if err := r.parseShape(fields); err != nil {

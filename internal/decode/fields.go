@@ -174,7 +174,7 @@ func (b *shapeBuilder) add(name []byte, value schemas.Value) {
 	if value.Kind() == schemas.JSON {
 		value = b.compact(value)
 	}
-	b.shape.Attributes = append(b.shape.Attributes, schemas.Attribute{Name: free.text, Value: value})
+	b.shape.Attributes = schemas.AppendAttribute(b.shape.Attributes, free.text, value)
 }
 
 func (b *shapeBuilder) addField(f *field) {

@@ -120,7 +120,7 @@ func (p *packed) parse(row []byte) error {
 	attributes := p.shape.Attributes[:0]
 	for i := range p.values {
 		if !p.at.Has(i) {
-			attributes = append(attributes, schemas.Attribute{Name: p.names[i], Value: p.values[i]})
+			attributes = schemas.AppendAttribute(attributes, p.names[i], p.values[i])
 		}
 	}
 	p.shape.Attributes = attributes

@@ -34,8 +34,30 @@ func (osDisk) rename(from, to string) error { return os.Rename(from, to) }
 func (osDisk) remove(path string) error     { return os.Remove(path) }
 
 func (osDisk) create(path string) (diskFile, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	return &eagerFile{file: file}, nil
 }
+
+// eagerFile has the disk work while the file is still being filled, so that Sync has little left to wait for.
+type eagerFile struct {
+	file    *os.File
+	pending int
+}
+
+func (f *eagerFile) Write(p []byte) (int, error) {
+	n, err := f.file.Write(p)
+	if f.pending += n; f.pending >= 2<<20 {
+		f.pending = 0
+		startWriting(f.file)
+	}
+	return n, err
+}
+
+func (f *eagerFile) Sync() error  { return f.file.Sync() }
+func (f *eagerFile) Close() error { return f.file.Close() }
 
 func (osDisk) syncFolder(path string) error { return SyncFolder(path) }
 

@@ -20,8 +20,7 @@ type matcher struct {
 	// Decimal fractions often repeat the first, and neighbours the second.
 	byLow, byTop [1 << hashBits]int32
 
-	block []byte
-	done  int // how much of block is accounted for
+	candidates []candidate
 	// recent is the decoder's three repeat offsets, or zero where they are not known.
 	recent    [3]int
 	literals  []byte
@@ -33,57 +32,83 @@ func hash(v uint64) uint64 { return v * 0x9e3779b97f4a7c15 >> (64 - hashBits) }
 
 func load64(b []byte, at int) uint64 { return binary.LittleEndian.Uint64(b[at : at+8]) }
 
+// candidate is a place where three bytes or more repeat those offset before.
+type candidate struct{ at, offset int32 }
+
 // match works through a block that lies at base, and returns the marks beyond it.
 func (m *matcher) match(block []byte, base int, marks []int32) []int32 {
-	m.block, m.done, m.recent, m.counts = block, 0, [3]int{}, [3]histogram{}
-	m.literals, m.sequences = slices.Grow(m.literals[:0], len(block)+wordSize), m.sequences[:0]
-	if len(marks) > 0 {
-		clear(m.byLow[:])
-		clear(m.byTop[:])
+	n, _ := slices.BinarySearch(marks, int32(base+len(block)-wordSize+1))
+	m.emit(block, m.find(block, base, marks[:n]))
+	return marks[n:]
+}
+
+// find looks each number up. Whether one repeats is a matter of chance, so it writes
+// every candidate and counts only the real ones, rather than branch.
+func (m *matcher) find(block []byte, base int, marks []int32) []candidate {
+	if len(marks) == 0 {
+		return nil
 	}
-	for ; len(marks) > 0 && int(marks[0])+wordSize <= base+len(block); marks = marks[1:] {
-		at := int(marks[0]) - base
+	clear(m.byLow[:])
+	clear(m.byTop[:])
+	m.candidates = slices.Grow(m.candidates[:0], 2*len(marks))
+	found, n := m.candidates[:2*len(marks)], 0
+	for _, mark := range marks {
+		at := mark - int32(base)
 		if at <= 0 {
 			continue
 		}
-		word := load64(block, at)
+		word := load64(block, int(at))
 		lowSlot, topSlot := &m.byLow[hash(word<<lowShift)], &m.byTop[hash(word>>topShift)]
-		low, top := int(*lowSlot), int(*topSlot)
-		*lowSlot, *topSlot = int32(at), int32(at)
-		if (load64(block, low)^word)<<lowShift == 0 && at >= m.done && low < at {
-			m.emit(at, at-low)
-		}
-		if (load64(block, top)^word)>>topShift == 0 && at+wordSize-minMatch >= m.done && top < at {
-			m.emit(at+wordSize-minMatch, at-top)
-		}
+		low, top := *lowSlot, *topSlot
+		*lowSlot, *topSlot = at, at
+		found[n] = candidate{at, at - low}
+		n += isZero((load64(block, int(low)) ^ word) << lowShift)
+		found[n] = candidate{at + wordSize - minMatch, at - top}
+		n += isZero((load64(block, int(top)) ^ word) >> topShift)
 	}
-	m.literals, m.block = append(m.literals, block[m.done:]...), nil
-	return marks
+	return found[:n]
 }
 
-// emit records a match of three bytes or more at that place, grown both ways.
-func (m *matcher) emit(at, offset int) {
-	block, end := m.block, at+minMatch
-	for at > m.done && at > offset && block[at-1] == block[at-1-offset] {
-		at--
+func isZero(v uint64) int {
+	if v == 0 {
+		return 1
 	}
-	for end+wordSize <= len(block) {
-		differ := load64(block, end) ^ load64(block, end-offset)
-		if end += bits.TrailingZeros64(differ) / 8; differ != 0 {
-			break
+	return 0
+}
+
+// emit grows each candidate both ways, and records those that no earlier one has covered.
+func (m *matcher) emit(block []byte, candidates []candidate) {
+	m.recent, m.counts = [3]int{}, [3]histogram{}
+	literals := slices.Grow(m.literals[:0], len(block)+wordSize)[:len(block)+wordSize]
+	sequences := slices.Grow(m.sequences[:0], len(candidates))
+	done, kept := 0, 0
+	for _, c := range candidates {
+		at, offset := int(c.at), int(c.offset)
+		if at < done || offset <= 0 {
+			continue
 		}
+		end := at + minMatch
+		for end+wordSize <= len(block) {
+			differ := load64(block, end) ^ load64(block, end-offset)
+			if end += bits.TrailingZeros64(differ) >> 3; differ != 0 {
+				break
+			}
+		}
+		if at-offset >= wordSize {
+			at -= min(at-done, bits.LeadingZeros64(load64(block, at-wordSize)^load64(block, at-offset-wordSize))>>3)
+		}
+		if at-done <= wordSize && done+wordSize <= len(block) {
+			binary.LittleEndian.PutUint64(literals[kept:kept+wordSize], load64(block, done)) // spares a call
+		} else {
+			copy(literals[kept:], block[done:at])
+		}
+		s := newSequence(at-done, end-at, m.offsetValue(offset, at-done))
+		kept, done, sequences = kept+at-done, end, append(sequences, s)
+		m.counts[0][s.literalCode()]++
+		m.counts[1][s.offsetCode()]++
+		m.counts[2][s.lengthCode()]++
 	}
-	literals := at - m.done
-	if n := len(m.literals); literals <= wordSize && m.done+wordSize <= len(block) {
-		m.literals = binary.LittleEndian.AppendUint64(m.literals, load64(block, m.done))[:n+literals] // spares a call
-	} else {
-		m.literals = append(m.literals, block[m.done:at]...)
-	}
-	s := newSequence(literals, end-at, m.offsetValue(offset, literals))
-	m.done, m.sequences = end, append(m.sequences, s)
-	m.counts[0][s.literalCode()]++
-	m.counts[1][s.offsetCode()]++
-	m.counts[2][s.lengthCode()]++
+	m.literals, m.sequences = append(literals[:kept], block[done:]...), sequences
 }
 
 // offsetValue returns what stands for an offset: 1 to 3 for a recent one, counted from the

@@ -9,6 +9,7 @@ package wordzip
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/klauspost/compress/huff0"
 )
@@ -65,15 +66,41 @@ func appendLittle(dst []byte, v uint64, size int) []byte {
 }
 
 func (e *Encoder) appendLiterals(dst []byte) []byte {
+	const codedHeader = 5
 	size := uint64(len(e.literals))
 	if !e.RawLiterals && size >= minHuffman {
-		e.huffman.Reuse = huff0.ReusePolicyNone
 		// An error says that coding gains nothing.
-		if coded, _, err := huff0.Compress4X(e.literals, &e.huffman); err == nil {
-			return append(appendLittle(dst, huffmanLiterals|longLiteralsHeader|size<<4|uint64(len(coded))<<22, 5), coded...)
+		if coded, err := e.appendCoded(appendLittle(dst, 0, codedHeader)); err == nil && len(coded)-len(dst) < len(e.literals) {
+			appendLittle(coded[:len(dst)], huffmanLiterals|longLiteralsHeader|size<<4|uint64(len(coded)-len(dst)-codedHeader)<<22, codedHeader)
+			return coded
 		}
 	}
 	return append(appendLittle(dst, rawLiterals|longLiteralsHeader|size<<4, 3), e.literals...)
+}
+
+// appendCoded appends a Huffman table and the literals in its code. Most of the time
+// would go to sorting the near-equal counts of mantissa bytes, so each share is first
+// rounded to a power of two, as the code's lengths will be anyway.
+func (e *Encoder) appendCoded(dst []byte) ([]byte, error) {
+	var counts [256]uint32
+	for _, b := range e.literals {
+		counts[b]++
+	}
+	const whole, sqrt2 = 1 << 11, 1.4142
+	scale := whole * sqrt2 / float32(len(e.literals))
+	for b, n := range counts {
+		counts[b] = min(n, 1) << bits.Len32(uint32(float32(n)*scale)>>1)
+	}
+	err := e.huffman.BuildCTable(&counts)
+	if err == nil {
+		dst, err = e.huffman.AppendTable(dst)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.huffman.Reuse = huff0.ReusePolicyMust
+	coded, _, err := huff0.Compress4X(e.literals, &e.huffman)
+	return append(dst, coded...), err
 }
 
 // appendSequences appends the sequences section: three tables, and one stream of bits that
