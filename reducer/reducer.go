@@ -28,8 +28,13 @@ type sealer interface {
 // Run serves as a reducer until ctx ends. With a nil Func it writes R-tree
 // segments. Programs call it through package shapeloom.
 func Run(ctx context.Context, env *role.Env, reduce Func) error {
-	// Fewer tasks run at once sooner than one of them cannot hold a full segment.
-	slots := min(int64(runtime.GOMAXPROCS(0)), max(1, env.Memory/segmentLimit(env.Settings.CellSize)))
+	// One task more than there are cores fills the waits for Kafka and the store. But
+	// fewer run at once sooner than one of them cannot hold a whole cell.
+	cell := segmentLimit(env.Settings.CellSize)
+	if env.Settings.Built {
+		cell = env.Settings.CellSize * 9 / 8 // as planned, with nothing to merge
+	}
+	slots := min(int64(runtime.GOMAXPROCS(0))+1, max(1, env.Memory/cell))
 	return role.Worker{
 		Seat:  role.Seat{Role: "reducer", Group: env.Names().Reducers, Topic: env.Names().Shuffle},
 		Takes: func(p schemas.Phase) bool { return p == schemas.Reducing },

@@ -79,7 +79,7 @@ type Column struct {
 }
 
 // Fit returns v as a value of the column's type, or false if it belongs in
-// _extra. A JSON column's text is appended to scratch, which may be nil.
+// _extra. Text that has to be made is appended to scratch, which may be nil.
 func (c *Column) Fit(v Value, scratch *[]byte) (Value, bool) {
 	switch {
 	case v.kind == c.Type, v.kind == Null:
@@ -88,15 +88,19 @@ func (c *Column) Fit(v Value, scratch *[]byte) (Value, bool) {
 		return v, false
 	case c.Type == Float:
 		return FloatValue(float64(v.Int())), true
-	case c.Type == Text:
+	case c.Type == Text && v.data != "":
 		return TextValue(v.Data()), true
-	case scratch == nil:
-		return JSONValue(v.AppendJSON(nil)), true
-	default:
-		start := len(*scratch)
-		*scratch = v.AppendJSON(*scratch)
-		return JSONValue((*scratch)[start:]), true
 	}
+	if scratch == nil {
+		scratch = new([]byte)
+	}
+	start := len(*scratch)
+	if c.Type == Text {
+		*scratch = v.AppendText(*scratch)
+	} else {
+		*scratch = v.AppendJSON(*scratch)
+	}
+	return Value{kind: c.Type, data: alias((*scratch)[start:])}, true
 }
 
 // Columns are an index's attribute columns, in the order first seen.

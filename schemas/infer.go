@@ -13,18 +13,38 @@ import (
 // Text becomes a number only if it is written as JSON would write one, so
 // 00501 and +4930123 stay text.
 func Infer(text []byte) Value {
-	switch string(text) {
-	case "":
+	if len(text) == 0 {
 		return Value{}
+	}
+	if text[0] <= '9' {
+		if v := InferNumber(text); v.kind == Int || v.kind == Float && printsAsWritten(text) {
+			return v.Spelled(nil)
+		} else if v.kind == Float {
+			return v.Spelled(text)
+		}
+	}
+	switch string(text) {
 	case "true", "True", "TRUE":
 		return BoolValue(true).Spelled(text)
 	case "false", "False", "FALSE":
 		return BoolValue(false).Spelled(text)
 	}
-	if v := InferNumber(text); v.kind == Int || v.kind == Float {
-		return v.Spelled(text)
-	}
 	return InferString(text)
+}
+
+// printsAsWritten reports whether a JSON number with a fraction or an exponent is
+// surely the shortest spelling of its float. Eight characters are too few for
+// one so small that it would print with an exponent.
+func printsAsWritten(text []byte) bool {
+	if len(text) > 8 || text[len(text)-1] == '0' {
+		return false
+	}
+	for _, c := range text {
+		if c > '9' {
+			return false
+		}
+	}
+	return true
 }
 
 // InferNumber types a JSON number: Int or Float if that holds it, and else JSON,

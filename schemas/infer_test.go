@@ -2,6 +2,7 @@ package schemas_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"strconv"
 	"testing"
 	"time"
@@ -33,8 +34,8 @@ var inferences = map[schemas.Kind][]string{
 func TestInferKinds(t *testing.T) {
 	for want, texts := range inferences {
 		for _, text := range texts {
-			if got := schemas.Infer([]byte(text)); got.Kind() != want || string(got.Data()) != text {
-				t.Errorf("%q is %s spelled %q, want %s", text, got.Kind(), got.Data(), want)
+			if got := schemas.Infer([]byte(text)); got.Kind() != want || asText(got) != text {
+				t.Errorf("%q is %s spelled %q, want %s", text, got.Kind(), asText(got), want)
 			}
 		}
 	}
@@ -75,4 +76,23 @@ func FuzzInferNumber(f *testing.F) {
 			t.Fatalf("%q is %s", text, got)
 		}
 	})
+}
+
+// asText returns what a text column would store.
+func asText(v schemas.Value) string {
+	stored, _ := (&schemas.Column{Type: schemas.Text}).Fit(v, nil)
+	return string(stored.Data())
+}
+
+func TestATextColumnGetsEveryNumberAsItWasWritten(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 300_000 {
+		text := make([]byte, 1+random.IntN(10))
+		for i := range text {
+			text[i] = "00000001259..-e"[random.IntN(15)]
+		}
+		if got := asText(schemas.Infer(text)); got != string(text) {
+			t.Fatalf("%s became %s", text, got)
+		}
+	}
 }

@@ -101,7 +101,8 @@ func BytesValue(b []byte) Value { return Value{kind: Bytes, data: alias(b)} }
 // JSONValue returns raw, which must be valid JSON on one line, as a Value.
 func JSONValue(raw []byte) Value { return Value{kind: JSON, data: alias(raw)} }
 
-// Spelled marks v as inferred from text, which a text column stores instead.
+// Spelled marks v as inferred from text, which a text column stores instead. For
+// a number, no text means that it was spelled as AppendText writes it.
 func (v Value) Spelled(text []byte) Value {
 	v.spelled, v.data = true, alias(text)
 	return v

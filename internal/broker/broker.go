@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // FetchBytes is the fetch size that suits this broker: it copies an answer again
@@ -13,15 +14,21 @@ import (
 const FetchBytes = 1
 
 // Broker is a running broker.
-type Broker struct{ cluster *kfake.Cluster }
+type Broker struct{
+cluster *kfake.Cluster
+network *kfake.VirtualNetwork
+}
+
+func (b *Broker) Options() []kgo.Opt { return []kgo.Opt{kgo.Dialer(b.network.DialContext)} }
 
 // Start runs a broker that keeps its topics in dir.
 func Start(dir string) (*Broker, error) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(dir))
+	network := new(kfake.VirtualNetwork)
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(dir), kfake.Ports(9092), kfake.ListenFn(network.Listen))
 	if err != nil {
 		return nil, fmt.Errorf("starting the embedded broker: %w", err)
 	}
-	return &Broker{cluster}, nil
+	return &Broker{cluster, network}, nil
 }
 
 // Addrs returns where the broker listens.

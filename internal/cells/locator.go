@@ -99,13 +99,12 @@ func (l *Locator) Best(box schemas.Box) schemas.CellID {
 	// Most shapes lie within one cell, and need no score.
 	at := int32(0)
 	for n := &l.nodes[0]; n.high != 0; n = &l.nodes[at] {
-		if s.shape.hi[n.axis&1] < n.highStart {
-			at++
-		} else if s.shape.lo[n.axis&1] >= n.lowEnd {
-			at = n.high
-		} else {
+		// Which side is a matter of chance, so only the rare straddle is a branch.
+		low, high := flag(s.shape.hi[n.axis&1] < n.highStart), flag(s.shape.lo[n.axis&1] >= n.lowEnd)
+		if low|high == 0 {
 			break
 		}
+		at = n.high + low*(at+1-n.high)
 	}
 	if n := &l.nodes[at]; n.high == 0 && s.overlaps(&n.bounds) {
 		return n.cell
@@ -114,6 +113,13 @@ func (l *Locator) Best(box schemas.Box) schemas.CellID {
 		s.nearest(0)
 	}
 	return s.cell
+}
+
+func flag(set bool) int32 {
+	if set {
+		return 1
+	}
+	return 0
 }
 
 // search holds the best cell so far for one shape.

@@ -100,7 +100,7 @@ func (f *File) Read(group int, visit func(*schemas.Shape) error) (err error) {
 	for range rowGroup.NumRows() {
 		r.scratch, shape.Attributes = r.scratch[:0], shape.Attributes[:0]
 		for i, n := range f.attributes {
-			shape.Attributes = append(shape.Attributes, schemas.Attribute{Name: f.Names[i], Value: r.value(n)})
+			shape.Attributes = schemas.AppendAttribute(shape.Attributes, f.Names[i], r.value(n))
 		}
 		if f.native != 0 {
 			shape.Geometry = r.nativeGeometry(f.geometry, f.native)

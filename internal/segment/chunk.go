@@ -14,7 +14,7 @@ const minEncodedValues = 16
 // column gathers one column of one row group.
 type column struct {
 	values
-	// rows says which row each value belongs to, so a null costs nothing.
+	// rows says which row each value after the first null belongs to, so a null costs nothing.
 	rows []int32
 	path []string
 	wkb  bool
@@ -26,18 +26,31 @@ type column struct {
 }
 
 func (c *column) putWord(row int32, w int64) {
-	c.rows, c.words = append(c.rows, row), append(c.words, w)
+	if int(row) != len(c.words) {
+		c.rows = append(c.rows, row)
+	}
+	c.words = append(c.words, w)
 }
 
 func (c *column) putBytes(row int32, b []byte) {
-	c.rows = append(c.rows, row)
+	if int(row) != len(c.starts) {
+		c.rows = append(c.rows, row)
+	}
 	c.addBytes(b)
+}
+
+// rowOf returns the row that value i belongs to.
+func (c *column) rowOf(i int) int {
+	if dense := c.len() - len(c.rows); i >= dense {
+		return int(c.rows[i-dense])
+	}
+	return i
 }
 
 // before returns how many values belong to rows before that one.
 func (c *column) before(row int) int {
 	n, _ := slices.BinarySearch(c.rows, int32(row))
-	return n
+	return n + min(row, c.len()-len(c.rows))
 }
 
 // chunkWriter encodes columns as column chunks, choosing for each how to store it.
@@ -131,7 +144,7 @@ func (w *chunkWriter) encodePages(c *column, cuts []int, encoding format.Encodin
 	i := 0
 	for leaf, end := range cuts[1:] {
 		start, j := len(w.bodies), c.before(end)
-		w.appendLevels(c.rows[i:j], cuts[leaf], end)
+		w.appendLevels(c, i, j, cuts[leaf], end)
 		switch encoding {
 		case format.RLEDictionary:
 			w.scratch, _ = indexEncoding.EncodeInt32(w.scratch, w.dictionary.indexes[i:j]) // any index fits
@@ -148,15 +161,16 @@ func (w *chunkWriter) encodePages(c *column, cuts []int, encoding format.Encodin
 	}
 }
 
-// appendLevels appends the definition levels of the rows from first up to end.
-func (w *chunkWriter) appendLevels(present []int32, first, end int) {
-	if len(present) == 0 || len(present) == end-first {
-		w.scratch = append(binary.AppendUvarint(w.scratch[:0], uint64(end-first)<<1), byte(min(len(present), 1))) // one run
+// appendLevels appends the definition levels of the rows from first up to end, which
+// have the values from i up to j.
+func (w *chunkWriter) appendLevels(c *column, i, j, first, end int) {
+	if present := j - i; present == 0 || present == end-first {
+		w.scratch = append(binary.AppendUvarint(w.scratch[:0], uint64(end-first)<<1), byte(min(present, 1))) // one run
 	} else {
 		w.levels = resize(w.levels, end-first)
 		clear(w.levels)
-		for _, row := range present {
-			w.levels[int(row)-first] = 1
+		for ; i < j; i++ {
+			w.levels[c.rowOf(i)-first] = 1
 		}
 		w.scratch, _ = levelEncoding.EncodeLevels(w.scratch, w.levels) // any level fits
 	}

@@ -100,8 +100,9 @@ func (g *gatherer) addGeometry(wkb []byte, row int32) error {
 	if err != nil || info.Box.IsEmpty() {
 		return err // its bbox is null, since NaN would pass every window in GeoPandas
 	}
+	edges := (*[4]column)(g.columns[boxColumn:])
 	for i, e := range narrow(info.Box) {
-		g.columns[boxColumn+i].putWord(row, int64(int32(math.Float32bits(e))))
+		edges[i].putWord(row, int64(int32(math.Float32bits(e))))
 	}
 	return nil
 }
@@ -132,7 +133,7 @@ func (g *gatherer) addAttributes(batch uint32, row int32) error {
 // the row has a value there already.
 func (g *gatherer) addValue(place int, row int32, v *schemas.Value) bool {
 	c, kind := &g.columns[firstAttribute+place], g.attributes[place].Type
-	if n := len(c.rows); n > 0 && c.rows[n-1] == row {
+	if n := c.len(); n > 0 && c.rowOf(n-1) == int(row) {
 		return false
 	}
 	if v.Kind() != kind {

@@ -141,7 +141,7 @@ func (w *writer) locateRows() (boxed, boxless span, err error) {
 					return boxed, boxless, err
 				}
 				if x, y := info.Box.Center(); !info.Box.IsEmpty() {
-					e.centre, to = [2]float32{roundDown(x), roundDown(y)}, &boxed
+					e.centre, to = [2]float32{float32(x), float32(y)}, &boxed
 				}
 			}
 			to.add(e, w.meta.Weight)

@@ -2,8 +2,10 @@ package split
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 )
 
 // maxQuotedLines limits a quoted field past its first line, so that a stray quote
@@ -168,7 +170,16 @@ func unpartnered(text []byte, opening int, atEOF bool) (kind fieldKind, closing,
 }
 
 func (c *CSV) bareEnd(text []byte, at int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	delimiter := c.delimiter
+	// Eight bytes at a time: the lowest bit of found marks the first byte that a or b has as zero.
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at : at+8])
+		a, b := word^ones*uint64(delimiter), word^ones*'\n'
+		if found := ((a-ones)&^a | (b-ones)&^b) & highs; found != 0 {
+			return at + bits.TrailingZeros64(found)>>3
+		}
+	}
 	for at < len(text) && text[at] != delimiter && text[at] != '\n' {
 		at++
 	}
