@@ -116,7 +116,8 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 			return nil, err
 		}
 		defer embedded.Close()
-		p.Brokers, p.Kafka, p.kafka.FetchBytes = embedded.Addrs(), embedded.Options(), broker.FetchBytes
+		p.Brokers, p.Kafka = embedded.Reach()
+		p.kafka.FetchBytes = broker.FetchBytes
 	}
 	if err := p.connect(ctx, index); err != nil {
 		return nil, err

@@ -56,6 +56,9 @@ func (o Options) prepare() (_ Options, err error) {
 // newSettings returns those of a new index, but for its topic.
 func (o Options) newSettings() (schemas.Settings, schemas.Layout, error) {
 	settings, err := o.overlay(schemas.Settings{ID: schemas.NewID(), CellSize: DefaultCellSize, Layout: cells.Default})
+	if o.CellSize == 0 {
+		settings.MinCells = 16 // so that a modest input keeps the reducers busy too
+	}
 	if err != nil || o.Cells == "" {
 		return settings, schemas.Layout{}, err
 	}

@@ -69,7 +69,7 @@ func (b *bench) buildFrom(ctx context.Context, set dataset.Set, format string, p
 
 func (b *bench) runOurs(ctx context.Context, args ...string) (result, error) {
 	l, err := measure(ctx, nil, append([]string{b.shapeloom}, args...)...)
-	return result{Seconds: l.Seconds, Peak: l.Peak}, err
+	return result{Seconds: l.Seconds, Process: l.Seconds, Peak: l.Peak}, err
 }
 
 // expected returns the answer for a whole set, as DuckDB reads it from the CSV.

@@ -15,6 +15,8 @@ const ours = "shapeloom"
 // result is one run of one tool. What was not measured is zero.
 type result struct {
 	Seconds float64 `json:"seconds"`
+	// Process is Seconds with the start of the process, which a peer's own clock leaves out.
+	Process float64 `json:"-"`
 	Peak    int64   `json:"-"`
 	Bytes   int64   `json:"bytes"`
 	// Answer is the number of rows and a checksum of them.
@@ -37,13 +39,17 @@ func median(values []float64) float64 {
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
-func (c *contender) seconds() float64 {
+func (c *contender) seconds() float64 { return c.median(func(r result) float64 { return r.Seconds }) }
+
+func (c *contender) process() float64 { return c.median(func(r result) float64 { return r.Process }) }
+
+func (c *contender) median(of func(result) float64) float64 {
 	if c.failed || len(c.results) == 0 {
 		return math.NaN()
 	}
 	var all []float64
 	for _, r := range c.results {
-		all = append(all, r.Seconds)
+		all = append(all, of(r))
 	}
 	return median(all)
 }
@@ -62,6 +68,7 @@ func (b *bench) contest(ctx context.Context, title, want string, contenders []*c
 			if c.failed || i > 0 && c.seconds() > 1.3*fastest || ctx.Err() != nil {
 				continue
 			}
+			settle()
 			r, err := c.run(round == 0)
 			if c.failed = err != nil; c.failed {
 				b.fault(fmt.Errorf("%s: %s failed: %w", title, c.name, err))
@@ -80,11 +87,11 @@ func (b *bench) contest(ctx context.Context, title, want string, contenders []*c
 }
 
 func (b *bench) report(title, want string, contenders []*contender) {
-	fmt.Printf("\n### %s\n\n| tool | median | ratio | runs | peak memory | size | rows |\n", title)
-	fmt.Println("| --- | ---: | ---: | ---: | ---: | ---: | --- |")
+	fmt.Printf("\n### %s\n\n| tool | median | ratio | with start-up | runs | peak memory | size | rows |\n", title)
+	fmt.Println("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- |")
 	for _, c := range contenders {
 		if math.IsNaN(c.seconds()) {
-			fmt.Printf("| %s | failed | | | | | |\n", c.name)
+			fmt.Printf("| %s | failed | | | | | | |\n", c.name)
 			continue
 		}
 		first, peak := c.results[0], int64(0)
@@ -96,8 +103,12 @@ func (b *bench) report(title, want string, contenders []*contender) {
 			rows += ", **disagrees**"
 			b.fault(fmt.Errorf("%s: %s answered %q, not %q", title, c.name, first.Answer, want))
 		}
-		fmt.Printf("| %s | %s | %.2f | %d | %s | %s | %s |\n", c.name, duration(c.seconds()),
-			c.seconds()/contenders[0].seconds(), len(c.results), mebibytes(peak), mebibytes(first.Bytes), rows)
+		whole := ""
+		if ours := contenders[0].process(); ours > 0 && c.process() > 0 {
+			whole = fmt.Sprintf("%.2f", c.process()/ours)
+		}
+		fmt.Printf("| %s | %s | %.2f | %s | %d | %s | %s | %s |\n", c.name, duration(c.seconds()),
+			c.seconds()/contenders[0].seconds(), whole, len(c.results), mebibytes(peak), mebibytes(first.Bytes), rows)
 	}
 }
 

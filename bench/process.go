@@ -116,6 +116,9 @@ func (b *bench) ask(ctx context.Context, peer string, j job) (result, error) {
 		return result{}, err
 	}
 	r := result{Peak: l.Peak}
+	if j.Action == "build" {
+		r.Process = l.Seconds
+	}
 	printed := bytes.TrimSpace(l.Output)
 	err = json.Unmarshal(printed[bytes.LastIndexByte(printed, '\n')+1:], &r)
 	return r, err

@@ -10,12 +10,8 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// An input of a few cells' weight still gets up to minCells, none lighter than
-// minCellWeight, so that its reducers keep the cores busy.
-const (
-	minCells      = 8
-	minCellWeight = 2 << 20
-)
+// minCellWeight is the lightest cell worth making for the sake of Settings.MinCells.
+const minCellWeight = 2 << 20
 
 // sampleTasks is how many tasks sampling has at least, if the ranges are long enough.
 const sampleTasks = 4
@@ -50,7 +46,7 @@ func (f *flight) afterSampling() error {
 	f.plan.CRS = cmp.Or(f.plan.Settings.CRS, elect(f.reports))
 	total *= f.trim(weights)
 	if !f.layout.Fixed {
-		n := max(math.Ceil(total/float64(f.plan.Settings.CellSize)), min(minCells, total/minCellWeight))
+		n := max(math.Ceil(total/float64(f.plan.Settings.CellSize)), min(float64(f.plan.Settings.MinCells), total/minCellWeight))
 		layout, err := cells.Plan(f.plan.Settings.Layout, samples, int(n))
 		if err != nil {
 			return err

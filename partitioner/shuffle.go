@@ -37,6 +37,8 @@ type shuffler struct {
 	cells        map[schemas.CellID]*pack
 	keys         map[string]*pack
 	held, budget int
+	// roomy says that the budget has a whole pack for every cell.
+	roomy bool
 
 	counts  map[int32]int64
 	weights map[schemas.CellID]int64
@@ -47,6 +49,7 @@ func newShuffler(ctx context.Context, task *role.Task, budget int) *shuffler {
 	return &shuffler{
 		ctx: ctx, attempt: attempt, writer: task.Client.Writer(task.Plan.Shuffle.Name, attempt),
 		partitions: task.Plan.Shuffle.Partitions, budget: budget,
+		roomy: len(task.Cells) > 0 && (len(task.Cells)+3)*packSize < budget,
 		cells: map[schemas.CellID]*pack{}, keys: map[string]*pack{},
 		counts: map[int32]int64{}, weights: map[schemas.CellID]int64{},
 	}
@@ -77,11 +80,14 @@ func (s *shuffler) open(key []byte, partition int32) *pack {
 
 func (s *shuffler) add(p *pack, value []byte) error {
 	s.held -= cap(p.values)
-	if len(p.values)+binary.MaxVarintLen32+len(value) > packSize {
+	full := len(p.values)+binary.MaxVarintLen32+len(value) > packSize
+	if full {
 		if err := s.send(p); err != nil {
 			return err
 		}
-		// A key that has filled one pack is likely to fill another.
+	}
+	// A key that has filled one pack is likely to fill another. Any other grows as it goes, if there are many.
+	if full || p.values == nil && s.roomy {
 		p.values = packBuffers.Get().(*[packSize]byte)[:0]
 	}
 	p.values = schemas.AppendFrame(p.values, value)

@@ -24,6 +24,8 @@ type Settings struct {
 	// CRS is what the user asked for. State holds the one in force.
 	CRS      CRS   `json:"crs,omitempty"`
 	CellSize int64 `json:"cellSize"`
+	// MinCells is how many cells the first layout has even if fewer would do.
+	MinCells int `json:"minCells,omitzero"`
 	// Layout names the method that plans the first cells.
 	Layout string `json:"layout"`
 	// Retention is DefaultRetention if zero. A committer may be told to change it.

@@ -49,16 +49,17 @@ func main() {
 }
 
 func run(ctx context.Context, dir string) error {
+	addrs, reach := []string{*brokers}, []kgo.Opt(nil)
 	if *brokers == "" {
 		embedded, err := broker.Start(filepath.Join(dir, "broker"))
 		if err != nil {
 			return err
 		}
 		defer embedded.Close()
-		*brokers = embedded.Addrs()[0]
+		addrs, reach = embedded.Reach()
 	}
 	grown, fresh := filepath.Join(dir, "grown"), filepath.Join(dir, "fresh")
-	if err := grow(ctx, grown); err != nil {
+	if err := grow(ctx, grown, addrs, reach); err != nil {
 		return err
 	}
 	if _, err := shapeloom.Build(ctx, shapeloom.Options{Index: fresh, CellSize: *cellSize}, shapeloom.Files(grown)); err != nil {
@@ -99,9 +100,9 @@ func (c commits) Handle(ctx context.Context, r slog.Record) error {
 	return nil
 }
 
-func grow(ctx context.Context, location string) error {
+func grow(ctx context.Context, location string, addrs []string, reach []kgo.Opt) error {
 	topic := "upkeep-" + schemas.NewID()
-	client, err := kgo.NewClient(kgo.SeedBrokers(*brokers), kgo.DefaultProduceTopic(topic), kgo.ProducerLinger(0))
+	client, err := kgo.NewClient(append(reach, kgo.SeedBrokers(addrs...), kgo.DefaultProduceTopic(topic), kgo.ProducerLinger(0))...)
 	if err != nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func grow(ctx context.Context, location string) error {
 	heard, ended := commits{slog.NewTextHandler(os.Stderr, nil), make(chan time.Duration, 1)}, make(chan error, 1)
 	go func() {
 		_, err := shapeloom.Run(ctx, shapeloom.Options{
-			Index: location, Brokers: []string{*brokers}, Topic: topic, CellSize: *cellSize,
+			Index: location, Brokers: addrs, Kafka: reach, Topic: topic, CellSize: *cellSize,
 			Interval: 10 * time.Millisecond, Retention: *retention, Log: slog.New(heard),
 		})
 		ended <- err

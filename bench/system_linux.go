@@ -12,3 +12,6 @@ func peakMemory(process *os.ProcessState) int64 {
 	}
 	return 0
 }
+
+// settle keeps one tool's writes and deletions from landing in the next one's time.
+func settle() { syscall.Sync() }
