@@ -56,7 +56,7 @@ func boxOf(row *schemas.Row) schemas.Box {
 	if row.Geometry == nil {
 		return schemas.NoBox()
 	}
-	return must(geometry.Inspect(row.Geometry)).Box
+	return must(geometry.Inspect(row.Geometry))
 }
 
 func (f *fixture) commit(rows []schemas.Row, remove ...schemas.Segment) {

@@ -27,9 +27,9 @@ func (BestOverlap) Place(c *Context, s *schemas.Shape) error {
 	}
 	cell, box := schemas.NullCell, schemas.NoBox()
 	if s.Geometry != nil {
-		info, err := geometry.Inspect(s.Geometry)
-		if err == nil && !info.Box.IsEmpty() {
-			box, err = info.Box, c.admit(s.CRS, info.Box)
+		var err error
+		if box, err = geometry.Inspect(s.Geometry); err == nil && !box.IsEmpty() {
+			err = c.admit(s.CRS, box)
 		}
 		if err != nil {
 			return c.refuse(err)

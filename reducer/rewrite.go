@@ -117,11 +117,11 @@ func sampleRows(batches []schemas.Batch) (samples []schemas.Sample, weight int64
 			if random.Float64()*step >= float64(len(row)) {
 				continue
 			}
-			info, err := geometry.Inspect(schemas.RowGeometry(row))
+			box, err := geometry.Inspect(schemas.RowGeometry(row))
 			if err != nil {
 				return nil, 0, err
 			}
-			x, y := info.Box.Center()
+			x, y := box.Center()
 			samples = append(samples, schemas.Sample{X: x, Y: y, Weight: max(step, float64(len(row)))})
 		}
 	}
@@ -142,11 +142,11 @@ func holdsNearlyAll(box schemas.Box, samples []schemas.Sample) bool {
 func (p *packer) route(parts *cells.Locator, batch schemas.Batch) error {
 	routed := map[schemas.CellID][]byte{}
 	for row := range schemas.Frames(batch.Rows) {
-		info, err := geometry.Inspect(schemas.RowGeometry(row))
+		box, err := geometry.Inspect(schemas.RowGeometry(row))
 		if err != nil {
 			return err
 		}
-		part := parts.Best(info.Box)
+		part := parts.Best(box)
 		routed[part] = schemas.AppendFrame(routed[part], row)
 	}
 	for part, rows := range routed {

@@ -82,12 +82,12 @@ func (s Set) Each(visit Visitor) error {
 func (s Set) Boxes() (boxes []schemas.Box, weights []float64, err error) {
 	boxes = slices.Grow(boxes, s.rows)
 	err = s.Each(func(wkb []byte, values []schemas.Value) error {
-		info, err := geometry.Inspect(wkb)
+		box, err := geometry.Inspect(wkb)
 		weight := len(wkb)
 		for _, v := range values {
 			weight += max(len(v.Data()), 8)
 		}
-		boxes, weights = append(boxes, info.Box), append(weights, float64(weight))
+		boxes, weights = append(boxes, box), append(weights, float64(weight))
 		return err
 	})
 	return boxes, weights, err

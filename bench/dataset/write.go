@@ -58,9 +58,9 @@ func (s Set) appendCSV(dst, wkb []byte, values []schemas.Value) ([]byte, error) 
 		dst, err := geometry.ToWKT(append(dst, '"'), wkb)
 		return append(dst, '"'), err
 	}
-	info, err := geometry.Inspect(wkb)
-	dst = append(schemas.FloatValue(info.Box.MinX).AppendText(dst), ',')
-	return schemas.FloatValue(info.Box.MinY).AppendText(dst), err
+	box, err := geometry.Inspect(wkb)
+	dst = append(schemas.FloatValue(box.MinX).AppendText(dst), ',')
+	return schemas.FloatValue(box.MinY).AppendText(dst), err
 }
 
 func (s Set) appendFeature(dst, wkb []byte, values []schemas.Value) ([]byte, error) {

@@ -95,20 +95,22 @@ func (l *Locator) Best(box schemas.Box) schemas.CellID {
 	if box.IsEmpty() {
 		return schemas.NullCell
 	}
-	s := search{nodes: l.nodes, shape: rectOf(box)}
-	// Most shapes lie within one cell, and need no score.
-	at := int32(0)
-	for n := &l.nodes[0]; n.high != 0; n = &l.nodes[at] {
+	// Most shapes lie well within one cell, and need no score.
+	nodes, at := l.nodes, int32(0)
+	n := &nodes[0]
+	for ; n.high != 0; n = &nodes[at] {
 		// Which side is a matter of chance, so only the rare straddle is a branch.
-		low, high := flag(s.shape.hi[n.axis&1] < n.highStart), flag(s.shape.lo[n.axis&1] >= n.lowEnd)
+		low := (flag(box.MaxX < n.highStart) | flag(box.MaxY < n.highStart)<<1) >> (n.axis & 1) & 1
+		high := (flag(box.MinX >= n.lowEnd) | flag(box.MinY >= n.lowEnd)<<1) >> (n.axis & 1) & 1
 		if low|high == 0 {
 			break
 		}
-		at = n.high + low*(at+1-n.high)
+		at = n.high + -low&(at+1-n.high)
 	}
-	if n := &l.nodes[at]; n.high == 0 && s.overlaps(&n.bounds) {
+	if b := &n.bounds; n.high == 0 && b.lo[xAxis] <= box.MinX && box.MaxX < b.hi[xAxis] && b.lo[yAxis] <= box.MinY && box.MaxY < b.hi[yAxis] {
 		return n.cell
 	}
+	s := search{nodes: nodes, shape: rectOf(box)}
 	if s.mostOverlap(at); !s.found {
 		s.nearest(0)
 	}

@@ -63,8 +63,8 @@ func (h *hadoop) isCopy() bool {
 	if h.corner == nil || h.shape.Geometry == nil {
 		return false
 	}
-	info, err := geometry.Inspect(h.shape.Geometry)
-	return err == nil && (info.Box.MinX < h.corner[0] || info.Box.MinY < h.corner[1])
+	box, err := geometry.Inspect(h.shape.Geometry)
+	return err == nil && (box.MinX < h.corner[0] || box.MinY < h.corner[1])
 }
 
 // readNumbers reads a list of numbers, which must have that length unless it is 0.

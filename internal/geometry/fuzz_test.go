@@ -15,7 +15,7 @@ import (
 // box in it, and it survives being written and read again.
 func expectSound(t *testing.T, wkb []byte) geom.Geometry {
 	t.Helper()
-	info, err := geometry.Inspect(wkb)
+	box, err := geometry.Inspect(wkb)
 	if err != nil {
 		t.Fatalf("%x: %v", wkb, err)
 	}
@@ -25,7 +25,7 @@ func expectSound(t *testing.T, wkb []byte) geom.Geometry {
 	}
 	// A polygon's envelope there is only its shell's, but an invalid hole may stick out.
 	low, high, ok := g.DumpCoordinates().Envelope().MinMaxXYs()
-	if b := info.Box; ok == b.IsEmpty() || ok && (low != geom.XY{X: b.MinX, Y: b.MinY} || high != geom.XY{X: b.MaxX, Y: b.MaxY}) {
+	if b := box; ok == b.IsEmpty() || ok && (low != geom.XY{X: b.MinX, Y: b.MinY} || high != geom.XY{X: b.MaxX, Y: b.MaxY}) {
 		t.Fatalf("%s has box %v", g.AsText(), b)
 	}
 	text, err := geometry.ToWKT(nil, wkb)

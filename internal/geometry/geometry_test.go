@@ -156,8 +156,8 @@ func TestInspectRefusesEveryTruncation(t *testing.T) {
 			}
 		}
 	}
-	if info, err := geometry.Inspect(fromWKT(t, "MULTIPOINT ZM (EMPTY)")); err != nil || info != (geometry.Info{Box: schemas.NoBox(), Type: 3004}) {
-		t.Errorf("an empty geometry gave %v, %v", info, err)
+	if box, err := geometry.Inspect(fromWKT(t, "MULTIPOINT ZM (EMPTY)")); err != nil || box != schemas.NoBox() {
+		t.Errorf("an empty geometry gave %v, %v", box, err)
 	}
 	if _, err := geometry.Inspect(geometry.AppendPointZ(nil, 1, 2, math.Inf(-1))); err == nil {
 		t.Error("an infinite height passed")

@@ -42,8 +42,8 @@ func TestAgreesWithGEOS(t *testing.T) {
 			}
 		}
 		// GEOS leaves out a hole that lies outside its shell.
-		if info, err := geometry.Inspect(wkb); err != nil || info.Box != want && (!strings.Contains(wkt, "), (") || !info.Box.Covers(want)) {
-			t.Fatalf("%.200s has box %v, %v; want %v", wkt, info.Box, err, want)
+		if box, err := geometry.Inspect(wkb); err != nil || box != want && (!strings.Contains(wkt, "), (") || !box.Covers(want)) {
+			t.Fatalf("%.200s has box %v, %v; want %v", wkt, box, err, want)
 		}
 	}
 }

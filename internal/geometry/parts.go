@@ -148,20 +148,13 @@ func walkRun(wkb []byte, kind Kind, size int, visit func(Part) bool) (rest []byt
 	return rest[n:], nil
 }
 
-// Info sums up a geometry.
-type Info struct {
-	// Box is schemas.NoBox for an empty geometry.
-	Box schemas.Box
-	// Type is the ISO code: 1 to 7, plus 1000 with Z and 2000 with M.
-	Type uint32
-}
-
-// Inspect checks little-endian ISO WKB from any source and returns its box and type.
-func Inspect(wkb []byte) (Info, error) {
+// Inspect checks little-endian ISO WKB from any source, and returns its box:
+// schemas.NoBox for an empty geometry.
+func Inspect(wkb []byte) (schemas.Box, error) {
 	const pointSize = headerSize + 2*floatSize
 	if len(wkb) == pointSize && wkb[0] == littleEndian && le.Uint32(wkb[1:]) == typePoint {
 		if x, y := floatAt(wkb[headerSize:]), floatAt(wkb[headerSize+floatSize:]); x*0+y*0 == 0 { // both are finite
-			return Info{Box: schemas.Box{MinX: x, MinY: y, MaxX: x, MaxY: y}, Type: typePoint}, nil
+			return schemas.Box{MinX: x, MinY: y, MaxX: x, MaxY: y}, nil
 		}
 	}
 	e, finite := extent{maxKey, maxKey, ^maxKey, ^maxKey}, true
@@ -170,10 +163,9 @@ func Inspect(wkb []byte) (Info, error) {
 		err = errNonFinite
 	}
 	if err != nil {
-		return Info{Box: schemas.NoBox()}, err
+		return schemas.NoBox(), err
 	}
-	box := schemas.Box{MinX: unkey(e.minX), MinY: unkey(e.minY), MaxX: unkey(e.maxX), MaxY: unkey(e.maxY)}
-	return Info{Box: box, Type: le.Uint32(wkb[1:])}, nil
+	return schemas.Box{MinX: unkey(e.minX), MinY: unkey(e.minY), MaxX: unkey(e.maxX), MaxY: unkey(e.maxY)}, nil
 }
 
 // extent is a box of keys: integers that sort as the floats do, with infinities

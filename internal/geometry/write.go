@@ -6,11 +6,11 @@ import "github.com/shapeloom/shapeloom/internal/number"
 // shortest numbers that read back the same. M goes in a member of its own,
 // "measures", with one number for each vertex, which AppendGeoJSON reads back.
 func ToGeoJSON(dst, wkb []byte) ([]byte, error) {
-	info, err := Inspect(wkb)
+	_, err := Inspect(wkb)
 	if err != nil {
 		return dst, err
 	}
-	_, d := splitCode(info.Type)
+	_, d := splitCode(le.Uint32(wkb[1:]))
 	w := writer{rest: wkb, json: true, size: d.vertexSize(), ordinates: (d &^ hasM).ordinates()}
 	dst = w.geometry(dst)
 	if d&hasM == 0 {
@@ -33,11 +33,11 @@ func ToGeoJSON(dst, wkb []byte) ([]byte, error) {
 // ToWKT appends little-endian ISO WKB as ISO WKT, with the shortest numbers that
 // read back the same.
 func ToWKT(dst, wkb []byte) ([]byte, error) {
-	info, err := Inspect(wkb)
+	_, err := Inspect(wkb)
 	if err != nil {
 		return dst, err
 	}
-	_, d := splitCode(info.Type)
+	_, d := splitCode(le.Uint32(wkb[1:]))
 	w := writer{rest: wkb, size: d.vertexSize(), ordinates: d.ordinates()}
 	return w.geometry(dst), nil
 }

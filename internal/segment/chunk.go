@@ -3,6 +3,7 @@ package segment
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -31,6 +32,8 @@ func (c *column) putWord(row int32, w int64) {
 	}
 	c.words = append(c.words, w)
 }
+
+func (c *column) putFloat(row int32, f float32) { c.putWord(row, int64(int32(math.Float32bits(f)))) }
 
 func (c *column) putBytes(row int32, b []byte) {
 	if int(row) != len(c.starts) {

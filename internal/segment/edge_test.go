@@ -81,7 +81,7 @@ func TestExtremeCoordinatesStayFindable(t *testing.T) {
 		t.Errorf("the extent is %v", meta.Extent)
 	}
 	for _, row := range rows[:81] {
-		checkWindow(t, r, rows, must(geometry.Inspect(row.Geometry)).Box)
+		checkWindow(t, r, rows, must(geometry.Inspect(row.Geometry)))
 	}
 }
 
@@ -251,7 +251,7 @@ func wander(t *testing.T, r *Reader, want []schemas.Origin, rng *rand.Rand) {
 		if rng.IntN(2) == 0 && must(c.Timestamp(i)) != origin.Timestamp {
 			t.Error("wrong timestamp")
 		}
-		if rng.IntN(2) == 0 && !c.Boxes()[i].Covers(must(geometry.Inspect(must(c.Geometry(i)))).Box) {
+		if rng.IntN(2) == 0 && !c.Boxes()[i].Covers(must(geometry.Inspect(must(c.Geometry(i))))) {
 			t.Error("wrong geometry")
 		}
 		var row schemas.Row

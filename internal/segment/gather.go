@@ -95,15 +95,17 @@ func (g *gatherer) addRow(e *entry, row int32) error {
 }
 
 func (g *gatherer) addGeometry(wkb []byte, row int32) error {
-	info, err := geometry.Inspect(wkb)
+	box, err := geometry.Inspect(wkb)
 	g.columns[geometryColumn].putBytes(row, wkb)
-	if err != nil || info.Box.IsEmpty() {
+	if err != nil || box.IsEmpty() {
 		return err // its bbox is null, since NaN would pass every window in GeoPandas
 	}
 	edges := (*[4]column)(g.columns[boxColumn:])
-	for i, e := range narrow(info.Box) {
-		edges[i].putWord(row, int64(int32(math.Float32bits(e))))
-	}
+	xmin, ymin, xmax, ymax := narrow(box)
+	edges[0].putFloat(row, xmin)
+	edges[1].putFloat(row, ymin)
+	edges[2].putFloat(row, xmax)
+	edges[3].putFloat(row, ymax)
 	return nil
 }
 

@@ -16,9 +16,11 @@ const (
 	splitSample     = 63
 )
 
-// entry is one row while it is packed. It holds no pointer, so the collector skips it.
+// entry is one row while it is packed. It holds no pointer, so the collector skips it,
+// and no array, so the compiler keeps it in registers.
 type entry struct {
-	centre       [2]float32
+	// centre has the sort keys of x and y, in its low and high half.
+	centre       uint64
 	batch, start uint32
 	size         uint32
 }
@@ -72,12 +74,25 @@ func (p *packer) cut(dst []span, s span, rows, bytes int64) []span {
 	return p.cut(p.cut(dst, low, rows, bytes), high, rows, bytes)
 }
 
+func centreOf(x, y float64) uint64 {
+	return uint64(sortKey(float32(x))) | uint64(sortKey(float32(y)))<<32
+}
+
+// sortKey returns an integer that sorts as f does.
+func sortKey(f float32) uint32 {
+	bits := math.Float32bits(f)
+	return bits ^ (uint32(int32(bits)>>31) | 1<<31)
+}
+
+func unsortKey(key uint32) float32 {
+	return math.Float32frombits(key ^ (uint32(int32(^key)>>31) | 1<<31))
+}
+
+func (e entry) key(axis int) uint32 { return uint32(e.centre >> (32 * axis & 32)) }
+
 // rank orders entries along an axis. Ties go by position, so that coincident shapes
 // split evenly too.
-func rank(centre float32, position int) uint64 {
-	bits := math.Float32bits(centre)
-	return uint64(bits^(uint32(int32(bits)>>31)|1<<31))<<32 | uint64(position)
-}
+func (e entry) rank(axis, position int) uint64 { return uint64(e.key(axis))<<32 | uint64(position) }
 
 // choosePivot returns the longer axis of a sample, and the rank below which lies about
 // that share of the entries: never none, and never all.
@@ -85,20 +100,21 @@ func choosePivot(entries []entry, share float64) (axis int, pivot uint64) {
 	var positions [splitSample]int
 	n := min(len(entries), splitSample)
 	stride := len(entries) / n
-	low, high := entries[0].centre, entries[0].centre
+	low, high := [2]uint32{math.MaxUint32, math.MaxUint32}, [2]uint32{}
 	for i := range n {
 		// The jitter keeps the sample from falling in step with gridded input.
 		positions[i] = i*len(entries)/n + int(uint32(i)*2654435761>>8)%stride
-		for a, c := range entries[positions[i]].centre {
+		for a := range low {
+			c := entries[positions[i]].key(a)
 			low[a], high[a] = min(low[a], c), max(high[a], c)
 		}
 	}
-	if high[1]-low[1] > high[0]-low[0] {
+	if unsortKey(high[1])-unsortKey(low[1]) > unsortKey(high[0])-unsortKey(low[0]) {
 		axis = 1
 	}
 	var ranks [splitSample]uint64
 	for i, at := range positions[:n] {
-		ranks[i] = rank(entries[at].centre[axis], at)
+		ranks[i] = entries[at].rank(axis, at)
 	}
 	slices.Sort(ranks[:n])
 	return axis, ranks[max(1, int(share*float64(n)))]
@@ -109,16 +125,15 @@ func (p *packer) split(s span, axis int, pivot uint64) (low, high span) {
 	entries := s.entries
 	p.scratch = resize(p.scratch, len(entries))
 	above, below, bytes := p.scratch, 0, int64(0)
-	for i := range entries {
+	for i, e := range entries {
 		// Each entry is written to both sides and kept on one, since no branch
 		// predictor can guess which.
 		take := 0
-		if rank(entries[i].centre[axis&1], i) < pivot {
+		if e.rank(axis, i) < pivot {
 			take = 1
 		}
-		bytes += int64(take) * int64(entries[i].size)
-		above[i-below] = entries[i]
-		entries[below] = entries[i]
+		bytes += int64(take) * int64(e.size)
+		above[i-below], entries[below] = e, e
 		below += take
 	}
 	copy(entries[below:], above)

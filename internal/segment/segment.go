@@ -35,10 +35,9 @@ func corrupt(path, format string, args ...any) error {
 	return fmt.Errorf("%w %s: %w", ErrCorrupt, path, fmt.Errorf(format, args...))
 }
 
-// narrow rounds b outward to float32, and returns xmin, ymin, xmax and ymax. An edge
-// beyond float32's range becomes infinite.
-func narrow(b schemas.Box) [4]float32 {
-	return [4]float32{roundDown(b.MinX), roundDown(b.MinY), -roundDown(-b.MaxX), -roundDown(-b.MaxY)}
+// narrow rounds b outward to float32. An edge beyond float32's range becomes infinite.
+func narrow(b schemas.Box) (xmin, ymin, xmax, ymax float32) {
+	return roundDown(b.MinX), roundDown(b.MinY), -roundDown(-b.MaxX), -roundDown(-b.MaxY)
 }
 
 func roundDown(f float64) float32 {

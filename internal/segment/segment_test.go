@@ -186,7 +186,7 @@ func searchLeaf(c *Cursor, err error, window schemas.Box, row *schemas.Row, visi
 }
 
 func meets(row *schemas.Row, window schemas.Box) bool {
-	return row.Geometry != nil && must(geometry.Inspect(row.Geometry)).Box.Intersects(window)
+	return row.Geometry != nil && must(geometry.Inspect(row.Geometry)).Intersects(window)
 }
 
 func checkWindow(t *testing.T, r *Reader, rows []schemas.Row, window schemas.Box) {

@@ -70,11 +70,11 @@ func (c *Cursor) verifyLeaf(visit func(*schemas.Row)) error {
 func verifyRow(row *schemas.Row, box schemas.Box, leaf Node, meta *schemas.Segment) error {
 	exact := schemas.NoBox()
 	if row.Geometry != nil {
-		info, err := geometry.Inspect(row.Geometry)
+		box, err := geometry.Inspect(row.Geometry)
 		if err != nil {
 			return err
 		}
-		exact = info.Box
+		exact = box
 	}
 	switch {
 	case exact.IsEmpty() != box.IsEmpty(), !exact.IsEmpty() && !box.Covers(exact):

@@ -35,7 +35,7 @@ var (
 
 // Write packs the rows of batches into one new file, and describes it. The file is durable
 // once Write returns nil; after an error part of it may exist. The batches are not
-// modified. Beside them, Write holds 40 bytes a row and one row group.
+// modified. Beside them, Write holds 48 bytes a row and one row group.
 func Write(
 	ctx context.Context, st store.Store, path string, cell schemas.CellID,
 	columns schemas.Columns, crs schemas.CRS, batches []schemas.Batch,
@@ -136,12 +136,12 @@ func (w *writer) locateRows() (boxed, boxless span, err error) {
 			e := entry{batch: uint32(i), start: uint32(len(b.Rows) - len(rest) - len(row)), size: uint32(len(row))}
 			to := &boxless
 			if wkb := schemas.RowGeometry(row); wkb != nil {
-				info, err := geometry.Inspect(wkb)
+				box, err := geometry.Inspect(wkb)
 				if err != nil {
 					return boxed, boxless, err
 				}
-				if x, y := info.Box.Center(); !info.Box.IsEmpty() {
-					e.centre, to = [2]float32{float32(x), float32(y)}, &boxed
+				if x, y := box.Center(); !box.IsEmpty() {
+					e.centre, to = centreOf(x, y), &boxed
 				}
 			}
 			to.add(e, w.meta.Weight)
