@@ -56,6 +56,7 @@ func newSender(ctx context.Context, o Options) (*sender, error) {
 	}
 	common := slices.Concat([]kgo.Opt{kgo.SeedBrokers(o.Brokers...)}, o.Kafka, []kgo.Opt{
 		kgo.DefaultProduceTopic(o.Topic),
+		kgo.MetadataMinAge(250 * time.Millisecond), // or a new topic's missing leader costs five seconds
 		kgo.RecordDeliveryTimeout(deliveryTimeout),
 		kgo.AllowIdempotentProduceCancellation(), // safe, since a failed record is never sent again
 	})

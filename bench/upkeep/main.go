@@ -79,7 +79,7 @@ func batch(random *rand.Rand, plan int) (lines []byte) {
 	return lines
 }
 
-// commits hears the committer's log.
+// commits hears from the committer's log how long each plan took, and then its commit alone.
 type commits struct {
 	slog.Handler
 	took chan time.Duration
@@ -91,8 +91,9 @@ func (c commits) Handle(ctx context.Context, r slog.Record) error {
 	if r.Level >= slog.LevelWarn {
 		return c.Handler.Handle(ctx, r)
 	}
+	wanted := r.Message == "committed"
 	r.Attrs(func(a slog.Attr) bool {
-		if r.Message == "committed" && a.Key == "took" {
+		if wanted = wanted || a.Value.String() == "commit"; wanted && a.Key == "took" {
 			c.took <- a.Value.Duration()
 		}
 		return true
@@ -115,7 +116,7 @@ func grow(ctx context.Context, location string, addrs []string, reach []kgo.Opt)
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	heard, ended := commits{slog.NewTextHandler(os.Stderr, nil), make(chan time.Duration, 1)}, make(chan error, 1)
+	heard, ended := commits{slog.NewTextHandler(os.Stderr, nil), make(chan time.Duration, 2)}, make(chan error, 1)
 	go func() {
 		_, err := shapeloom.Run(ctx, shapeloom.Options{
 			Index: location, Brokers: addrs, Kafka: reach, Topic: topic, CellSize: *cellSize,
@@ -129,8 +130,8 @@ func grow(ctx context.Context, location string, addrs []string, reach []kgo.Opt)
 		<-ended
 	}()
 
-	fmt.Println("| plan | cells | segments | most in a cell | largest segment / cell size | written / live | heap MiB | goroutines | open files | median plan ms |")
-	fmt.Println("| ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
+	fmt.Println("| plan | cells | segments | most in a cell | largest segment / cell size | written / live | heap MiB | goroutines | open files | median plan ms | median commit ms |")
+	fmt.Println("| ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
 	random, worst := rand.New(rand.NewPCG(*seed, 0)), tally{}
 	for plan := 1; plan <= *plans; plan++ {
 		if err := client.ProduceSync(ctx, &kgo.Record{Value: batch(random, plan)}).FirstErr(); err != nil {
@@ -138,7 +139,7 @@ func grow(ctx context.Context, location string, addrs []string, reach []kgo.Opt)
 		}
 		select {
 		case took := <-heard.took:
-			worst.times = append(worst.times, took)
+			worst.plans, worst.commits = append(worst.plans, took), append(worst.commits, <-heard.took)
 		case err := <-ended:
 			return err
 		}
@@ -156,9 +157,9 @@ func grow(ctx context.Context, location string, addrs []string, reach []kgo.Opt)
 
 // tally is the worst of some consecutive versions.
 type tally struct {
-	inCell  int
-	largest int64
-	times   []time.Duration
+	inCell         int
+	largest        int64
+	plans, commits []time.Duration
 }
 
 func (t *tally) see(head *table.Snapshot) {
@@ -180,9 +181,9 @@ func (t *tally) print(plan int, head *table.Snapshot) {
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	files, _ := os.ReadDir("/dev/fd")
-	fmt.Printf("| %d | %d | %d | %d | %.2f | %.1f | %.1f | %d | %d | %.1f |\n", plan, len(head.Layout.Cells), len(head.Segments),
+	fmt.Printf("| %d | %d | %d | %d | %.2f | %.1f | %.1f | %d | %d | %.1f | %.1f |\n", plan, len(head.Layout.Cells), len(head.Segments),
 		t.inCell, float64(t.largest)/float64(*cellSize), float64(head.State.Written)/float64(live),
-		float64(memory.HeapAlloc)/(1<<20), runtime.NumGoroutine(), len(files), median(t.times))
+		float64(memory.HeapAlloc)/(1<<20), runtime.NumGoroutine(), len(files), median(t.plans), median(t.commits))
 }
 
 // median is in milliseconds.
