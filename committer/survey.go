@@ -23,11 +23,7 @@ func Check(ctx context.Context, client *kafka.Client, head *table.Snapshot) erro
 
 func surveySource(ctx context.Context, client *kafka.Client, head *table.Snapshot) (s surveyed, err error) {
 	s.head = head
-	s.source, err = client.Topic(ctx, head.Settings.Topic)
-	if errors.Is(err, kafka.ErrNoTopic) {
-		return s, fault.Permanentf("topic %s, which the index follows, was deleted: the index is intact, but cannot go on", head.Settings.Topic)
-	}
-	if err != nil || s.source.ID != head.Settings.TopicID {
+	if s.source, err = lookUp(ctx, client, head.Settings.Topic); err != nil || s.source.ID != head.Settings.TopicID {
 		return s, err
 	}
 	epochs := map[int32]int32{}
@@ -39,7 +35,19 @@ func surveySource(ctx context.Context, client *kafka.Client, head *table.Snapsho
 	if s.held, err = client.Held(ctx, s.source); err == nil {
 		s.epochEnds, err = client.EpochEnds(ctx, s.source.Name, epochs)
 	}
+	// Offsets are listed by name, so a log that looks truncated may be a new topic's.
+	if err == nil && s.checkSource() != nil {
+		s.source, err = lookUp(ctx, client, head.Settings.Topic)
+	}
 	return s, err
+}
+
+func lookUp(ctx context.Context, client *kafka.Client, name string) (schemas.Topic, error) {
+	topic, err := client.Topic(ctx, name)
+	if errors.Is(err, kafka.ErrNoTopic) {
+		err = fault.Permanentf("topic %s, which the index follows, was deleted: the index is intact, but cannot go on", name)
+	}
+	return topic, err
 }
 
 // surveyed answers survey: the index and its topics as they are now.
