@@ -9,7 +9,10 @@ import (
 )
 
 // Locator finds the cell that a box overlaps best. It is safe for concurrent use.
-type Locator struct{ nodes []node }
+type Locator struct {
+	nodes    []node
+	shortcut shortcut
+}
 
 // node is a cell, or two subtrees that lie low and high along an axis. They may
 // overlap, but in a tiling they seldom do.
@@ -38,6 +41,7 @@ func NewLocator(cells []schemas.Cell) *Locator {
 	}
 	l := &Locator{nodes: make([]node, 0, 2*len(cells))}
 	l.build(leaves)
+	l.shortcut = newShortcut(l.nodes)
 	return l
 }
 
@@ -96,32 +100,14 @@ func (l *Locator) Best(box schemas.Box) schemas.CellID {
 		return schemas.NullCell
 	}
 	// Most shapes lie well within one cell, and need no score.
-	nodes, at := l.nodes, int32(0)
-	n := &nodes[0]
-	for ; n.high != 0; n = &nodes[at] {
-		// Which side is a matter of chance, so only the rare straddle is a branch.
-		low := (flag(box.MaxX < n.highStart) | flag(box.MaxY < n.highStart)<<1) >> (n.axis & 1) & 1
-		high := (flag(box.MinX >= n.lowEnd) | flag(box.MinY >= n.lowEnd)<<1) >> (n.axis & 1) & 1
-		if low|high == 0 {
-			break
-		}
-		at = n.high + -low&(at+1-n.high)
+	if c := l.shortcut.descend(box.MinX, box.MinY); c.owns(box) {
+		return c.cell
 	}
-	if b := &n.bounds; n.high == 0 && b.lo[xAxis] <= box.MinX && box.MaxX < b.hi[xAxis] && b.lo[yAxis] <= box.MinY && box.MaxY < b.hi[yAxis] {
-		return n.cell
-	}
-	s := search{nodes: nodes, shape: rectOf(box)}
-	if s.mostOverlap(at); !s.found {
+	s := search{nodes: l.nodes, shape: rectOf(box)}
+	if s.mostOverlap(0); !s.found {
 		s.nearest(0)
 	}
 	return s.cell
-}
-
-func flag(set bool) int32 {
-	if set {
-		return 1
-	}
-	return 0
 }
 
 // search holds the best cell so far for one shape.
