@@ -34,8 +34,13 @@ type shuffler struct {
 	writer     *kafka.Writer
 	partitions int32
 
-	cells        map[schemas.CellID]*pack
-	keys         map[string]*pack
+	cells map[schemas.CellID]*pack
+	keys  map[string]*pack
+	// near spares most rows the look-up in cells. It goes by an id's low byte.
+	near [256]struct {
+		cell schemas.CellID
+		pack *pack
+	}
 	held, budget int
 	// roomy says that the budget has a whole pack for every cell.
 	roomy bool
@@ -56,12 +61,14 @@ func newShuffler(ctx context.Context, task *role.Task, budget int) *shuffler {
 }
 
 func (s *shuffler) row(cell schemas.CellID, _ schemas.Box, _ schemas.CRS, row []byte) error {
-	p := s.cells[cell]
-	if p == nil {
-		p = s.open(cell.Key(), cell.Partition(s.partitions))
-		s.cells[cell] = p
+	near := &s.near[uint8(cell)]
+	if near.pack == nil || near.cell != cell {
+		if s.cells[cell] == nil {
+			s.cells[cell] = s.open(cell.Key(), cell.Partition(s.partitions))
+		}
+		near.cell, near.pack = cell, s.cells[cell]
 	}
-	return s.add(p, row)
+	return s.add(near.pack, row)
 }
 
 func (s *shuffler) pair(key, value []byte) error {
@@ -129,6 +136,7 @@ func (s *shuffler) sendAll() error {
 	}
 	clear(s.cells)
 	clear(s.keys)
+	clear(s.near[:])
 	s.held = 0
 	return nil
 }

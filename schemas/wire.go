@@ -24,19 +24,16 @@ func AppendFrame(dst, b []byte) []byte {
 // CutFrame splits the first frame off b. It returns false if b holds no whole frame.
 func CutFrame(b []byte) (frame, rest []byte, ok bool) {
 	start, end := frameAt(b, 0)
-	if end < 0 {
+	if end > len(b) {
 		return nil, b, false
 	}
 	return b[start:end:end], b[end:], true
 }
 
-// frameAt returns the bounds of the frame at b[at:], or a negative end.
+// frameAt returns the bounds of the frame at b[at:]. Its end is past b's if it is cut short.
 func frameAt(b []byte, at int) (start, end int) {
 	n, start := uvarintAt(b, at)
-	if n > uint64(len(b)-start) || start > len(b) {
-		return 0, -1
-	}
-	return start, start + int(n)
+	return start, start + int(min(n, uint64(len(b))))
 }
 
 // uvarintAt returns the number at b[at:] and its end, which is past b's if it is cut short.
@@ -165,53 +162,57 @@ type RowDecoder struct {
 
 // Start begins a row: it fills o and returns the geometry.
 func (d *RowDecoder) Start(row []byte, o *Origin) (geometry []byte) {
-	d.row = row
-	geometry, at := frame(row, 0)
-	partition, at := uvarintAt(row, at)
+	start, end := frameAt(row, 0)
+	partition, at := uvarintAt(row, end)
 	offset, at := uvarintAt(row, at)
 	number, at := uvarintAt(row, at)
 	timestamp, at := fixed(row, at)
 	keyed, at := uvarintAt(row, at)
 	o.Partition, o.Offset, o.Row, o.Timestamp, o.Key = int32(partition), Offset(offset), int32(number), int64(timestamp), nil
 	if keyed != 0 {
-		o.Key, at = frame(row, at)
+		var key int
+		if key, at = frameAt(row, at); at <= len(row) {
+			o.Key = row[key:at:at]
+		}
 	}
-	if d.at = at; len(geometry) == 0 {
+	if d.row, d.at = row, at; start == end || at > len(row) {
 		return nil
 	}
-	return geometry
+	return row[start:end:end]
 }
 
-// Next reads the row's next attribute into v and returns its field's position,
-// or false at the end of the row.
-func (d *RowDecoder) Next(v *Value) (field int, ok bool) {
+// Next returns the row's next attribute and its field's position, which is negative
+// at the end of the row.
+func (d *RowDecoder) Next() (field int, v Value) {
 	row := d.row
 	if d.at >= len(row) {
-		return 0, false
+		return -1, v
 	}
 	position, at := uvarintAt(row, d.at)
 	if at >= len(row) || position >= 1<<31 {
 		d.at = len(row) + 1
-		return 0, false
+		return -1, v
 	}
-	kind, spelled := Kind(row[at]&^spelledTag), row[at]&spelledTag != 0
-	var bits uint64
-	var data []byte
-	switch at++; kind {
+	v.kind, v.spelled = Kind(row[at]&^spelledTag), row[at]&spelledTag != 0
+	switch at++; v.kind {
 	case Float, Time:
-		bits, at = fixed(row, at)
+		v.bits, at = fixed(row, at)
 	case Bool, Int, Date:
-		bits, at = uvarintAt(row, at)
-		bits = bits>>1 ^ -(bits & 1)
+		v.bits, at = uvarintAt(row, at)
+		v.bits = v.bits>>1 ^ -(v.bits & 1)
 	case Text, Bytes, JSON:
 	default:
 		at = len(row) + 1
 	}
-	if spelled || kind >= Text {
-		data, at = frame(row, at)
+	start := at
+	if v.spelled || v.kind >= Text {
+		start, at = frameAt(row, at)
 	}
-	*v, d.at = Value{kind, spelled, bits, alias(data)}, at
-	return int(position), at <= len(row)
+	if d.at = at; at > len(row) {
+		return -1, Value{}
+	}
+	v.data = alias(row[start:at])
+	return int(position), v
 }
 
 // Err returns ErrMalformed if the row was cut short.
@@ -225,12 +226,11 @@ func (d *RowDecoder) Err() error {
 // Decode reads a whole wire row into dst, reusing its attributes.
 func (d *RowDecoder) Decode(row []byte, fields []string, dst *Row) error {
 	dst.Geometry, dst.Attributes = d.Start(row, &dst.Origin), dst.Attributes[:0]
-	var v Value
-	for field, ok := d.Next(&v); ok; field, ok = d.Next(&v) {
+	for field, v := d.Next(); field >= 0; field, v = d.Next() {
 		if field >= len(fields) {
 			return ErrMalformed
 		}
-		dst.Attributes = append(dst.Attributes, Attribute{fields[field], v})
+		dst.Attributes = AppendAttribute(dst.Attributes, fields[field], v)
 	}
 	return d.Err()
 }
@@ -240,12 +240,4 @@ func fixed(row []byte, at int) (n uint64, end int) {
 		return 0, len(row) + 1
 	}
 	return binary.LittleEndian.Uint64(row[at:]), at + 8
-}
-
-func frame(row []byte, at int) (data []byte, end int) {
-	start, end := frameAt(row, at)
-	if end < 0 {
-		return nil, len(row) + 1
-	}
-	return row[start:end:end], end
 }

@@ -98,17 +98,16 @@ func (p *packed) setFields(header []byte) (err error) {
 
 func (p *packed) parse(row []byte) error {
 	var origin schemas.Origin
-	var v schemas.Value
 	wkb := p.rows.Start(row, &origin)
 	clear(p.values)
-	for field, ok := p.rows.Next(&v); ok; field, ok = p.rows.Next(&v) {
+	for field, v := p.rows.Next(); field >= 0; field, v = p.rows.Next() {
 		if field >= len(p.values) {
 			return schemas.ErrMalformed
 		}
 		if p.values[field].Kind() != schemas.Null {
 			return fmt.Errorf("two attributes are named %q", p.names[field])
 		}
-		if err := checkValue(&v); err != nil {
+		if err := checkValue(v); err != nil {
 			return fmt.Errorf("column %s: %w", p.names[field], err)
 		}
 		p.values[field] = v
@@ -127,9 +126,9 @@ func (p *packed) parse(row []byte) error {
 	return p.parseShape(wkb)
 }
 
-func checkValue(v *schemas.Value) error {
+func checkValue(v schemas.Value) error {
 	switch kind, data := v.Kind(), v.Data(); {
-	case kind != schemas.Bytes && !utf8.Valid(data):
+	case len(data) > 0 && kind != schemas.Bytes && !utf8.Valid(data):
 		return errors.New("the text is not UTF-8")
 	case kind == schemas.JSON && (!jsontext.Value(data).IsValid() || bytes.ContainsAny(data, "\r\n")):
 		return errors.New("the value is not JSON on one line")

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"math"
@@ -24,6 +25,9 @@ type column struct {
 	// varied is set once a dictionary has overflowed, to spare the next groups the try.
 	varied bool
 	choice choice
+	// The bounds of each leaf and of them all, once measured.
+	leaves []bounds
+	whole  bounds
 }
 
 func (c *column) putWord(row int32, w int64) {
@@ -73,11 +77,9 @@ func (w *chunkWriter) append(dst []byte, offset int64, c *column, cuts []int) ([
 	rows := cuts[len(cuts)-1]
 	meta := format.ColumnMetaData{Type: c.physical, PathInSchema: c.path, NumValues: int64(rows)}
 	meta.Statistics.NullCount = int64(rows - c.len())
-	low, high, bounded := c.bounds(0, c.len())
-	if bounded {
-		meta.Statistics.MinValue, meta.Statistics.MaxValue = c.statistic(low), c.statistic(high)
-	}
-	constant := bounded && low == high && c.len() == rows
+	low, high := c.statistics(c.whole)
+	meta.Statistics.MinValue, meta.Statistics.MaxValue = low, high
+	constant := low != nil && bytes.Equal(low, high) && c.len() == rows
 	if !c.indexed && (constant || c.len() == 0) {
 		cuts = []int{0, rows} // the statistics say it all, so we never read this page
 	}
@@ -121,14 +123,18 @@ func (w *chunkWriter) chooseEncoding(c *column, constant bool) format.Encoding {
 	if n < minEncodedValues || c.physical == format.Boolean {
 		return format.Plain
 	}
+	if constant {
+		w.dictionary.repeat(&c.values)
+		return format.RLEDictionary
+	}
 	fallback, limit := format.Plain, n/4
-	if c.integers() && !constant {
+	if c.integers() {
 		// A dictionary must beat differences by two bits a value, to pay for its own page.
 		sample := min(n, leafRows)
 		w.scratch = c.appendDelta(w.scratch[:0], 0, sample)
 		fallback, limit = format.DeltaBinaryPacked, min(limit/4, 1<<min(8*len(w.scratch)/sample, 30)/4)
 	}
-	if c.varied && !constant || limit == 0 {
+	if c.varied || limit == 0 {
 		return fallback
 	}
 	if c.varied = !w.dictionary.build(&c.values, limit); c.varied {
@@ -138,7 +144,7 @@ func (w *chunkWriter) chooseEncoding(c *column, constant bool) format.Encoding {
 }
 
 func (w *chunkWriter) encodePages(c *column, cuts []int, encoding format.Encoding) {
-	w.bodies, w.pages = w.bodies[:0], w.pages[:0]
+	w.bodies, w.pages = slices.Grow(w.bodies[:0], len(c.data)+8*len(c.words)+16*len(cuts)), w.pages[:0]
 	if encoding == format.RLEDictionary {
 		n := w.dictionary.len()
 		w.bodies = w.dictionary.appendPlain(w.bodies, 0, n)
@@ -187,24 +193,4 @@ func (w *chunkWriter) middlePage() []byte {
 		start += w.pages[page].size
 	}
 	return w.bodies[start:][:w.pages[page].size]
-}
-
-// pageBounds returns the bounds of each leaf's values, or false if a leaf has none.
-func (c *column) pageBounds(cuts []int) (index format.ColumnIndex, ok bool) {
-	if c.len() != cuts[len(cuts)-1] {
-		return index, false
-	}
-	leaves := len(cuts) - 1
-	index = format.ColumnIndex{
-		NullPages: make([]bool, leaves), NullCounts: make([]int64, leaves),
-		MinValues: make([][]byte, leaves), MaxValues: make([][]byte, leaves),
-	}
-	for leaf := range leaves {
-		low, high, ok := c.bounds(cuts[leaf], cuts[leaf+1])
-		if !ok {
-			return index, false
-		}
-		index.MinValues[leaf], index.MaxValues[leaf] = c.statistic(low), c.statistic(high)
-	}
-	return index, true
 }

@@ -2,6 +2,7 @@ package segment
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"math"
@@ -83,7 +84,7 @@ func TestVerifyNamesFaultsOfTheTree(t *testing.T) {
 	sound := write(t, st, 0, mixedRows(1, 2000))
 	r, original := open(t, st, sound), slices.Clone(st.data.Bytes())
 	box := func(edge float64) []byte {
-		return (&values{physical: r.groups[0].chunks[boxColumn].physical}).statistic(int64(math.Float32bits(float32(edge))))
+		return binary.LittleEndian.AppendUint32(nil, math.Float32bits(float32(edge)))
 	}
 	leaf := must(r.Leaves(0))[1].Box
 	for _, test := range []struct {

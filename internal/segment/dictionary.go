@@ -43,6 +43,13 @@ func (d *dictionary) build(v *values, limit int) bool {
 	return true
 }
 
+// repeat indexes v, which holds one number over and over.
+func (d *dictionary) repeat(v *values) {
+	d.reset(v.physical)
+	d.words, d.indexes = append(d.words, v.words[0]), resize(d.indexes, v.len())
+	clear(d.indexes)
+}
+
 func (d *dictionary) indexWord(w int64) int32 {
 	for hash := uint64(w^w>>32) * 0x9e3779b97f4a7c15 >> 40; ; hash++ {
 		slot := &d.table[hash&uint64(len(d.table)-1)]

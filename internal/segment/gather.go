@@ -56,6 +56,17 @@ func (g *gatherer) reset() {
 	}
 }
 
+// reserve makes room for a group of that many bytes, if its rows are like those of the
+// bytes so far. Growing step by step would allocate five times as much.
+func (g *gatherer) reserve(done, total int64) {
+	more := func(n int) int { return int(int64(n) * (total - done) / done * 9 / 8) }
+	for i := range g.columns {
+		c := &g.columns[i]
+		c.words, c.starts = slices.Grow(c.words, more(len(c.words))), slices.Grow(c.starts, more(len(c.starts)))
+		c.data = slices.Grow(c.data, more(len(c.data)))
+	}
+}
+
 func (g *gatherer) wire(e *entry) []byte { return g.batches[e.batch].Rows[e.start:][:e.size] }
 
 // addLeaf adds a leaf's rows, the first of them as that row of the group.
@@ -112,12 +123,11 @@ func (g *gatherer) addGeometry(wkb []byte, row int32) error {
 func (g *gatherer) addAttributes(batch uint32, row int32) error {
 	places := g.places[batch]
 	g.extra = g.extra[:0]
-	var v schemas.Value
-	for field, ok := g.decoder.Next(&v); ok; field, ok = g.decoder.Next(&v) {
+	for field, v := g.decoder.Next(); field >= 0; field, v = g.decoder.Next() {
 		if field >= len(places) {
 			return schemas.ErrMalformed
 		}
-		if place := places[field]; place < 0 || !g.addValue(place, row, &v) {
+		if place := places[field]; place < 0 || !g.addValue(place, row, v) {
 			// A name that is not UTF-8 is mended, which is all that the error says.
 			g.extra, _ = jsontext.AppendQuote(append(g.extra, ','), g.batches[batch].Fields[field])
 			g.extra = v.AppendJSON(append(g.extra, ':'))
@@ -133,18 +143,18 @@ func (g *gatherer) addAttributes(batch uint32, row int32) error {
 
 // addValue stores v in an attribute's column. It returns false if v does not fit, or if
 // the row has a value there already.
-func (g *gatherer) addValue(place int, row int32, v *schemas.Value) bool {
+func (g *gatherer) addValue(place int, row int32, v schemas.Value) bool {
 	c, kind := &g.columns[firstAttribute+place], g.attributes[place].Type
 	if n := c.len(); n > 0 && c.rowOf(n-1) == int(row) {
 		return false
 	}
 	if v.Kind() != kind {
 		g.scratch = g.scratch[:0]
-		fitted, ok := g.attributes[place].Fit(*v, &g.scratch)
+		fitted, ok := g.attributes[place].Fit(v, &g.scratch)
 		if !ok {
 			return false
 		}
-		*v = fitted
+		v = fitted
 	}
 	if kind >= schemas.Text {
 		c.putBytes(row, v.Data())

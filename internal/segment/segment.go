@@ -40,10 +40,8 @@ func narrow(b schemas.Box) (xmin, ymin, xmax, ymax float32) {
 	return roundDown(b.MinX), roundDown(b.MinY), -roundDown(-b.MaxX), -roundDown(-b.MaxY)
 }
 
+// roundDown steps back from the nearest float32 if that lies above f, as infinity does.
 func roundDown(f float64) float32 {
-	if math.Abs(f) > math.MaxFloat32 {
-		return float32(min(f*math.Inf(1), math.MaxFloat32))
-	}
 	// Half of all numbers round up, so a branch here would be mispredicted as often.
 	near, up := float32(f), uint32(0)
 	if float64(near) > f {

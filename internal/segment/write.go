@@ -158,7 +158,9 @@ func (w *writer) writeGroup(group span) error {
 		if err := w.addLeaf(leaf.entries, w.cuts[i]); err != nil {
 			return err
 		}
-		w.cuts = append(w.cuts, w.cuts[i]+len(leaf.entries))
+		if w.cuts = append(w.cuts, w.cuts[i]+len(leaf.entries)); i == 0 {
+			w.reserve(leaf.bytes, group.bytes)
+		}
 	}
 	g := format.RowGroup{
 		Columns: make([]format.ColumnChunk, len(w.columns)), NumRows: int64(len(group.entries)),
@@ -178,12 +180,13 @@ func (w *writer) writeGroup(group span) error {
 
 func (w *writer) writeChunk(c *column, chunk *format.ColumnChunk) (err error) {
 	var pages format.OffsetIndex
+	c.measure(w.cuts)
 	w.pending, chunk.MetaData, pages = w.chunks.append(w.pending, w.offset(), c, w.cuts)
 	if chunk.OffsetIndexOffset, chunk.OffsetIndexLength, err = appendThrift(&w.offsetIndexes, &pages); err != nil {
 		return err
 	}
 	if c.indexed {
-		if bounds, ok := c.pageBounds(w.cuts); ok {
+		if bounds, ok := c.pageBounds(); ok {
 			chunk.ColumnIndexOffset, chunk.ColumnIndexLength, err = appendThrift(&w.columnIndexes, &bounds)
 		}
 	}
@@ -207,9 +210,8 @@ func (w *writer) describe(group Node) {
 		for end < len(partitions) && partitions[end] == partitions[start] {
 			end++
 		}
-		low, high, _ := offsets.bounds(start, end)
-		partition := int32(partitions[start])
-		m.Offsets[partition] = m.Offsets[partition].Union(schemas.Range{Start: schemas.Offset(low), End: schemas.Offset(high + 1)})
+		b, partition := offsets.bounds(start, end), int32(partitions[start])
+		m.Offsets[partition] = m.Offsets[partition].Union(schemas.Range{Start: schemas.Offset(b.low), End: schemas.Offset(b.high + 1)})
 	}
 }
 
