@@ -113,14 +113,21 @@ func (f *pipelineFlags) run(bounded bool, call func(context.Context, shapeloom.O
 	return summarize(stderr, f.Index, result, time.Since(began))
 }
 
-// budget has the garbage collector use the budget, and keep to it.
+// ballast is never touched, so it takes no memory. But the collector counts it, and so
+// lets half as much garbage gather even while little else is live.
+var ballast []byte
+
+// budget keeps the garbage collector to the budget. Nearly all garbage is Kafka's
+// buffers: a fixed allowance for them costs fewer collections than a share of a small
+// heap, and fewer page faults than a share of a large one.
 func (f *pipelineFlags) budget() {
 	if f.Memory == 0 {
 		f.Memory = shapeloom.DefaultMemory()
 	}
-	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
-		debug.SetMemoryLimit(f.Memory)
-		debug.SetGCPercent(300)
+	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" && ballast == nil {
+		ballast = make([]byte, min(f.Memory/2, 192<<20))
+		debug.SetMemoryLimit(f.Memory + int64(len(ballast)))
+		debug.SetGCPercent(50)
 	}
 }
 
