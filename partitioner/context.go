@@ -44,12 +44,14 @@ type Context struct {
 
 	decoder *decode.Decoder
 	sink    shapeSink
-	locator *cells.Locator
-	degrees bool
-	origin  schemas.Origin
-	encoder schemas.RowEncoder
-	rejects schemas.RowEncoder
-	scratch []byte
+	// placeShape is BestOverlap.Place, bound once rather than for each record.
+	placeShape func(*schemas.Shape) error
+	locator    *cells.Locator
+	degrees    bool
+	origin     schemas.Origin
+	encoder    schemas.RowEncoder
+	rejects    schemas.RowEncoder
+	scratch    []byte
 }
 
 // runMapper takes a new Mapper through its life over input.
@@ -70,6 +72,7 @@ func runMapper(ctx context.Context, task *role.Task, options Options, input iter
 		origin:  schemas.Origin{Partition: split.Partition, Offset: split.Start},
 		degrees: inDegrees(task.Plan.CRS),
 	}
+	c.placeShape = func(s *schemas.Shape) error { return BestOverlap{}.Place(c, s) }
 	if len(task.Cells) > 0 {
 		c.locator = cells.NewLocator(task.Cells)
 	}

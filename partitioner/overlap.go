@@ -15,9 +15,7 @@ import (
 type BestOverlap struct{ Identity }
 
 // Map places each of the record's shapes.
-func (m BestOverlap) Map(c *Context, r *schemas.Record) error {
-	return c.Shapes(r, func(s *schemas.Shape) error { return m.Place(c, s) })
-}
+func (BestOverlap) Map(c *Context, r *schemas.Record) error { return c.Shapes(r, c.placeShape) }
 
 // Place emits one shape as a row of its best cell, or rejects it if its geometry
 // is malformed or does not belong in the index's CRS. It keeps nothing of s.

@@ -54,17 +54,32 @@ func (s *sampler) probes(ctx context.Context, split schemas.Split) iter.Seq2[kaf
 			yield(pilot, err)
 			return
 		}
+		pilot = head(pilot)
 		width := max(pilot.Len(), split.Len()/s.probeCount(pilot, split))
 		for start := split.Start; start < split.End; start += schemas.Offset(width) {
 			stratum := schemas.Range{Start: start, End: start + schemas.Offset(width)}.Clip(split.Range)
 			skip := s.random.Int64N(max(stratum.Len()-pilot.Len(), 0) + 1)
 			probe, err := reader.Fetch(ctx, schemas.Range{Start: start + schemas.Offset(skip), End: stratum.End}, probeBytes)
+			probe = head(probe)
 			s.scale = float64(stratum.Len()) / float64(probe.Len())
 			if !yield(probe, err) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+// head cuts a probe short. A fetch brings a whole batch, which may be many times what it asked for.
+func head(probe kafka.Fetched) kafka.Fetched {
+	bytes := 0
+	for i, record := range probe.Records {
+		if bytes > 2*probeBytes {
+			probe.Records, probe.End = probe.Records[:i], schemas.Offset(record.Offset)
+			break
+		}
+		bytes += len(record.Value)
+	}
+	return probe
 }
 
 func (s *sampler) probeCount(pilot kafka.Fetched, split schemas.Split) int64 {
