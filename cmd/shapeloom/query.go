@@ -162,6 +162,9 @@ func (f *readFlags) refuseTerminal(cmd *cobra.Command) error {
 
 // read opens the index and the output for write.
 func (f *readFlags) read(cmd *cobra.Command, location string, write func(*index.Index, io.Writer) error) (err error) {
+	if !f.toStdout() && liesIn(f.output, location) {
+		return usageError{fmt.Errorf("%s is inside the index, whose readers would take it for a segment: write it elsewhere", f.output)}
+	}
 	var x *index.Index
 	if cmd.Flags().Changed("version") {
 		x, err = index.OpenVersion(cmd.Context(), location, schemas.Version(f.version))
@@ -183,6 +186,23 @@ func (f *readFlags) read(cmd *cobra.Command, location string, write func(*index.
 		return usageError{err}
 	}
 	return err
+}
+
+// liesIn reports whether a file, which need not exist, is anywhere under folder.
+func liesIn(file, folder string) bool {
+	root, err := os.Stat(folder)
+	if err != nil {
+		return false
+	}
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		file = target
+	}
+	for path, err := filepath.Abs(file); err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
+		if parent, err := os.Stat(filepath.Dir(path)); err == nil && os.SameFile(parent, root) {
+			return true
+		}
+	}
+	return false
 }
 
 // numbersFlag takes as many numbers as the quoted word in usage has parts.

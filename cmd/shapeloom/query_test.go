@@ -73,6 +73,8 @@ func TestQueryMistakesLeaveNoFile(t *testing.T) {
 		{"query places --since 2026-01-01T10:00:00", "zone", exitUsage},
 		{"query places --columns nope -o out.csv", `"nope"`, exitUsage},
 		{"query places -o out.shp", "--format", exitUsage},
+		{"query places -o places/out.parquet", "inside the index", exitUsage},
+		{"query ./places/ --count -o places/_delta_log/count", "inside the index", exitUsage},
 		{"query places --version 5 -o out.csv", "versions 0 to 1", exitFailed},
 		{"query elsewhere -o out.csv", "no index", exitFailed},
 		{"plot places -o out.jpg", "PNG", exitUsage},
