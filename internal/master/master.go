@@ -4,10 +4,12 @@ package master
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +17,10 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-const legend = "id,x1,y1,x2,y2,recordCount,size,filename"
+const (
+	legend      = "id,x1,y1,x2,y2,recordCount,size,filename"
+	typicalLine = 140
+)
 
 // Line describes one file of an index. Several lines may share a cell.
 type Line struct {
@@ -83,24 +88,35 @@ func parse(text string) (Line, error) {
 	return line, err
 }
 
-// Write lists segments in the order given. One without an extent gets no line,
+// Append lists segments in the order given. One without an extent gets no line,
 // since the format cannot say so.
-func Write(w io.Writer, segments []schemas.Segment) error {
-	out := bufio.NewWriter(w)
+func Append(dst []byte, segments []schemas.Segment) []byte {
+	dst = slices.Grow(dst, typicalLine*len(segments))
 	for i := range segments {
-		if s := &segments[i]; !s.Extent.IsEmpty() {
-			fmt.Fprintf(out, "%d,%s,%s,%s,%s,%d,%d,%s\n", s.Cell,
-				format(s.Extent.MinX), format(s.Extent.MinY), format(above(s.Extent.MaxX)), format(above(s.Extent.MaxY)),
-				s.Rows, s.Bytes, s.Path)
+		s := &segments[i]
+		if s.Extent.IsEmpty() {
+			continue
 		}
+		dst = strconv.AppendInt(dst, int64(s.Cell), 10)
+		for _, edge := range [...]float64{s.Extent.MinX, s.Extent.MinY, above(s.Extent.MaxX), above(s.Extent.MaxY)} {
+			dst = appendEdge(append(dst, ','), edge)
+		}
+		dst = strconv.AppendInt(append(dst, ','), s.Rows, 10)
+		dst = strconv.AppendInt(append(dst, ','), s.Bytes, 10)
+		dst = append(append(append(dst, ','), s.Path...), '\n')
 	}
-	return out.Flush()
+	return dst
 }
 
 // above turns a closed upper edge into an open one, short of infinity.
 func above(f float64) float64 { return math.Nextafter(f, math.MaxFloat64) }
 
-// format spells exponents as Java does: SpatialHadoop ends a number at a plus sign.
-func format(f float64) string {
-	return strings.Replace(strconv.FormatFloat(f, 'G', -1, 64), "+", "", 1)
+// appendEdge spells exponents as Java does: SpatialHadoop ends a number at a plus sign.
+func appendEdge(dst []byte, f float64) []byte {
+	start := len(dst)
+	dst = strconv.AppendFloat(dst, f, 'G', -1, 64)
+	if plus := bytes.IndexByte(dst[start:], '+'); plus >= 0 {
+		return slices.Delete(dst, start+plus, start+plus+1)
+	}
+	return dst
 }

@@ -12,9 +12,8 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-func TestWrite(t *testing.T) {
-	var out strings.Builder
-	err := master.Write(&out, []schemas.Segment{
+func TestAppend(t *testing.T) {
+	out := master.Append(nil, []schemas.Segment{
 		{Cell: 7, Extent: schemas.Box{MinX: -93.5, MinY: 44.25, MaxX: -93, MaxY: 45}, Rows: 1200, Bytes: 45678, Path: "a.parquet"},
 		{Cell: schemas.NullCell, Extent: schemas.NoBox(), Rows: 1, Path: "null.parquet"},
 		{Cell: 8, Extent: schemas.Plane(), Rows: 1, Bytes: 2, Path: "b.parquet"},
@@ -22,8 +21,8 @@ func TestWrite(t *testing.T) {
 	const edge = "1.7976931348623157E308"
 	want := "7,-93.5,44.25,-92.99999999999999,45.00000000000001,1200,45678,a.parquet\n" +
 		"8,-" + edge + ",-" + edge + "," + edge + "," + edge + ",1,2,b.parquet\n"
-	if err != nil || out.String() != want {
-		t.Fatalf("got %q, %v\nwant %q", &out, err, want)
+	if string(out) != want {
+		t.Fatalf("got %q\nwant %q", out, want)
 	}
 	lines, err := master.Read(strings.NewReader(want))
 	if err != nil || len(lines) != 2 || lines[0].Box.MaxY != math.Nextafter(45, 46) || lines[1].Box != schemas.Plane() {

@@ -60,7 +60,7 @@ func (f *fold) snapshot(v schemas.Version) (*Snapshot, error) {
 }
 
 func (s *Snapshot) finish() *Snapshot {
-	s.grid = sync.OnceValues(s.renderGrid)
+	s.grid = sync.OnceValue(s.renderGrid)
 	return s
 }
 

@@ -17,11 +17,7 @@ import (
 // MasterName is the file that lists the newest version in SpatialHadoop's format.
 const MasterName = "_master.grid"
 
-func (s *Snapshot) renderGrid() ([]byte, error) {
-	var grid bytes.Buffer
-	err := master.Write(&grid, s.Segments)
-	return grid.Bytes(), err
-}
+func (s *Snapshot) renderGrid() []byte { return master.Append(nil, s.Segments) }
 
 // compareMaster returns the newest version, what _master.grid should hold for it,
 // and why the stored one differs, or nil.
@@ -33,10 +29,7 @@ func (s *Snapshot) compareMaster(ctx context.Context, st store.Store) (head *Sna
 	if head, err = s.Refresh(ctx, st); err != nil {
 		return nil, nil, nil, err
 	}
-	if want, err = head.grid(); err != nil {
-		return nil, nil, nil, err
-	}
-	if unread != nil {
+	if want = head.grid(); unread != nil {
 		stale = errors.New("is missing")
 	} else if !sameLines(got, want) {
 		stale = fmt.Errorf("does not match version %d of the log", head.Version)

@@ -42,7 +42,7 @@ type Snapshot struct {
 	Rejects  []schemas.Segment
 
 	// grid renders _master.grid once, however many ticks compare it.
-	grid func() ([]byte, error)
+	grid func() []byte
 }
 
 // beforeFirst is what version 0 builds on.
