@@ -81,12 +81,16 @@ func (c *Cursor) Seek(ctx context.Context, group, leaf int) error {
 	}
 	c.boxes = resize(c.boxes, c.rows)
 	edges := (*[4]source)(c.sources[boxColumn:])
-	for i := range c.boxes {
-		if _, ok := edges[0].slot(i); ok {
-			c.boxes[i] = widen(edges[0].word(i), edges[1].word(i), edges[2].word(i), edges[3].word(i))
-		} else {
+	if _, boxed := edges[0].slot(0); !boxed { // then no row of the group has a box
+		for i := range c.boxes {
 			c.boxes[i] = schemas.NoBox()
 		}
+		return nil
+	}
+	xmin, ymin, xmax, ymax := edges[0].words(), edges[1].words(), edges[2].words(), edges[3].words()
+	for i := range c.boxes {
+		b := &c.boxes[i]
+		b.MinX, b.MinY, b.MaxX, b.MaxY = edge(xmin[i]), edge(ymin[i]), edge(xmax[i]), edge(ymax[i])
 	}
 	return nil
 }

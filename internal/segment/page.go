@@ -103,6 +103,7 @@ type page struct {
 	body    []byte
 	levels  []byte
 	indexes []int32
+	spread  []int64
 }
 
 // slot returns the place of a row's value in p.from, and false for a null.
@@ -118,6 +119,18 @@ func (p *page) word(row int) int64 {
 		return p.from.words[slot]
 	}
 	return 0
+}
+
+// words returns the word of each row, or 0 for a null.
+func (p *page) words() []int64 {
+	if len(p.slots) == 0 {
+		return p.from.words
+	}
+	p.spread = resize(p.spread, len(p.slots))
+	for row := range p.spread {
+		p.spread[row] = p.word(row)
+	}
+	return p.spread
 }
 
 func (p *page) bytes(row int) []byte {

@@ -57,9 +57,10 @@ func widen(xmin, ymin, xmax, ymax int64) schemas.Box {
 }
 
 func edge(bits int64) float64 {
+	const sign, infinity = 1 << 31, 0xff << 23
 	f := float64(math.Float32frombits(uint32(bits)))
-	if math.IsInf(f, 0) {
-		return math.Copysign(math.MaxFloat64, f)
+	if uint32(bits)&^sign == infinity {
+		return math.MaxFloat64 * float64(1|bits>>63)
 	}
 	return f + 0 // which turns the -0 of statistics into 0
 }
