@@ -3,7 +3,7 @@
 // the log's create-if-absent keeps a deposed one harmless.
 //
 // Its decisions are a pure state machine, with Kafka and the store at the edge.
-// It never reads a source record or a segment.
+// It never reads a source record or a row.
 package committer
 
 import (

@@ -189,6 +189,9 @@ func (t *term) commit(ctx context.Context, c commit) (event, error) {
 	// A process that is told to stop gets a moment to bring _master.grid in step.
 	ctx, cancel := lingering(ctx, time.Second)
 	defer cancel()
+	if err := checkStored(ctx, t.Store, c.change.Add); err != nil {
+		return nil, err
+	}
 	head, err := table.Commit(ctx, t.Store, c.base, c.change)
 	if err != nil {
 		return nil, fmt.Errorf("committing version %d: %w", c.base.Version+1, err)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom"
+	"github.com/shapeloom/shapeloom/internal/store"
 	"github.com/shapeloom/shapeloom/internal/store/storetest"
 	"github.com/shapeloom/shapeloom/internal/testenv"
 	"github.com/shapeloom/shapeloom/internal/testkafka"
@@ -277,4 +279,30 @@ func TestADeploymentStopsWhenItsIndexIsReplaced(t *testing.T) {
 	_, err := w.build(shapeloom.Options{Overwrite: true}, airports)
 	w.must(err)
 	w.mustFail(p.wait(), "version log")
+}
+
+func TestSegmentsSealedInACopyAreNotCommitted(t *testing.T) {
+	w := newWorld(t, 1)
+	w.send(100)
+	w.mustCatchUp(w.options())
+	stray, ours := w.options(), w.options()
+	stray.Index, stray.Roles, ours.Roles = newIndex(t), shapeloom.Reducer, shapeloom.Committer|shapeloom.Partitioner
+	copied, err := store.Open(w.ctx, stray.Index)
+	w.must(err)
+	for _, folder := range []string{"_delta_log", "", schemas.RejectsFolder} {
+		files, err := w.store().List(w.ctx, folder, "")
+		w.must(err)
+		for _, file := range files {
+			data, err := w.store().Read(w.ctx, file.Name)
+			w.must(errors.Join(err, copied.Create(w.ctx, file.Name, data)))
+		}
+	}
+
+	w.send(100)
+	reducer := w.start(stray)
+	_, err = w.catchUp(ours)
+	w.mustFail(err, "another copy of this index")
+	w.must(reducer.stop())
+	w.mustCatchUp(w.options())
+	w.check()
 }
