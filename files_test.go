@@ -2,6 +2,7 @@ package shapeloom_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,6 +76,25 @@ func TestAnIndexIsAnInput(t *testing.T) {
 	first := indexOfFile(t, shapeloom.Options{CRS: "EPSG:5070", Stdin: strings.NewReader(rows)}, "-")
 	want, got := sortedFeatures(t, first), sortedFeatures(t, indexOfFile(t, shapeloom.Options{}, first))
 	if len(want) != 3 || want[0] != "EPSG:5070" || !slices.Equal(got, want) {
+		t.Errorf("indexed again:\n%s\nat first:\n%s", got, want)
+	}
+}
+
+func TestAParquetExportIsAnInput(t *testing.T) {
+	rows := `{"x":1,"y":2,"nested":{"a":[1]},"mixed":1,"huge":123456789012345678901234567890,"text":"[1]"}` + "\n" +
+		`{"x":3,"y":4,"mixed":"one"}`
+	first := indexOfFile(t, shapeloom.Options{Stdin: strings.NewReader(rows)}, "-")
+	x, err := index.Open(t.Context(), first)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer x.Close()
+	var exported bytes.Buffer
+	path := filepath.Join(t.TempDir(), "export.parquet")
+	if err := errors.Join(x.Export(t.Context(), &exported, index.Parquet, index.Query{}), os.WriteFile(path, exported.Bytes(), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if want, got := sortedFeatures(t, first), sortedFeatures(t, indexOfFile(t, shapeloom.Options{}, path)); !slices.Equal(got, want) {
 		t.Errorf("indexed again:\n%s\nat first:\n%s", got, want)
 	}
 }

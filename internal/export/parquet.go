@@ -64,6 +64,8 @@ func newParquet(w io.Writer, t Table) Writer {
 			kind = t.Columns[i].Type
 		} else if i == len(t.Columns) && t.Distance {
 			kind = schemas.Float
+		} else if i == len(p.fields)-1 {
+			kind = schemas.JSON
 		}
 		p.columns = append(p.columns, schemas.Column{Name: name, Field: name, Type: kind})
 	}
@@ -98,7 +100,7 @@ func (e *wireEncoder) Append(chunk []byte, row *schemas.Row, distance float64) (
 	}
 	extra := &e.shape.Attributes[len(values)].Value
 	if *extra = (schemas.Value{}); len(e.unlisted) > 0 {
-		*extra = schemas.TextValue(objectOf(e.unlisted))
+		*extra = schemas.JSONValue(objectOf(e.unlisted))
 	}
 	e.shape.Geometry = row.Geometry
 	e.wire = e.rows.Append(e.wire[:0], &e.shape, &schemas.Origin{})
@@ -210,7 +212,6 @@ func (p *parquetWriter) Close() error {
 	// The schema has the root and bbox beside the chunks' columns, and the root has bbox for its edges.
 	f.Schema, f.ColumnOrders = f.Schema[:chunks+2], f.ColumnOrders[:chunks]
 	f.Schema[0].NumChildren.Set(int32(chunks - 3))
-	f.KeyValueMetadata = slices.DeleteFunc(f.KeyValueMetadata, func(kv format.KeyValue) bool { return kv.Key != "geo" })
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), f)
 	if err != nil {
 		return err

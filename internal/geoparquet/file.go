@@ -1,6 +1,6 @@
 // Package geoparquet reads other people's Parquet files as shapes: GeoParquet of
 // every version and encoding, and plain tables. It does not check geometries or
-// text, and knows nothing of Kafka or of an index's own segments.
+// text, and knows nothing of Kafka or of a segment's tree.
 package geoparquet
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/segment"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -45,12 +46,17 @@ func Open(r io.ReaderAt, size int64, asked schemas.Format) (f *File, err error) 
 		return nil, err
 	}
 	name, geo := meta.choose(asked)
+	isJSON := segment.JSONFields(f.file)
 	for _, column := range f.file.Root().Columns() {
 		switch {
 		case geo != nil && column.Name() == name:
 			f.geometry = newNode(column)
 		case geo == nil || !geo.isCovering(column):
-			f.Names, f.attributes = append(f.Names, column.Name()), append(f.attributes, newNode(column))
+			n := newNode(column)
+			if isJSON[n.name] && n.isBinary() {
+				n.convert = plainly(jsonValue)
+			}
+			f.Names, f.attributes = append(f.Names, n.name), append(f.attributes, n)
 		}
 	}
 	f.Names = decode.DistinctNames(f.Names)

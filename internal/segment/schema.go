@@ -3,6 +3,7 @@ package segment
 import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -45,6 +46,19 @@ type description struct {
 type attribute struct {
 	Field string       `json:"field"`
 	Type  schemas.Kind `json:"type"`
+}
+
+// JSONFields returns the attributes that a file of ours says are JSON. They are
+// stored as strings: Delta has no such type, and Polars reads Parquet's as bytes.
+func JSONFields(file *parquet.File) map[string]bool {
+	var self description
+	text, _ := file.Lookup(descriptionKey)
+	_ = json.Unmarshal([]byte(text), &self) // any other file has none
+	fields := map[string]bool{}
+	for _, a := range self.Attributes {
+		fields[a.Field] = a.Type == schemas.JSON
+	}
+	return fields
 }
 
 // element returns the Parquet schema of a column of that kind.

@@ -61,6 +61,10 @@ def check_nearest(path: Path) -> None:
     assert table["_distance"].to_pylist() == list(range(3000))
     assert table["n"][1:4].to_pylist() == [1, None, 3]
     assert table["_extra"][1:4].to_pylist() == [None, '{"n":"two"}', None]
+    assert geopandas.read_parquet(path)["_extra"][2] == '{"n":"two"}'
+    assert polars.read_parquet(path)["_extra"][2] == '{"n":"two"}'
+    query = "select _extra->>'n' from read_parquet(?) where n is null"
+    assert duckdb.execute(query, [str(path)]).fetchall() == [("two",)]
 
 
 if __name__ == "__main__":
