@@ -196,9 +196,12 @@ func (p *pipeline) create(ctx context.Context, settings schemas.Settings, layout
 	return head, err
 }
 
-// checkVacant refuses a folder with files in it, which readers would take for
-// segments and clean-up might take for orphans.
+// checkVacant refuses a folder inside another index, and one with files in it, which
+// readers would take for segments and clean-up might take for orphans.
 func checkVacant(ctx context.Context, st store.Store, allowSegments bool) error {
+	if err := table.CheckOutside(st.Location("")); err != nil {
+		return fault.Permanent(err)
+	}
 	entries, err := st.List(ctx, "", "")
 	for _, entry := range entries {
 		_, segment := schemas.SegmentVersion(entry.Name)

@@ -36,6 +36,8 @@ func (o Options) prepare() (_ Options, err error) {
 		return o, badOptions("a cell size of %d bytes is below the least, 16KiB", o.CellSize)
 	case o.Layout != "" && !slices.Contains(cells.Methods(), o.Layout):
 		return o, badOptions("unknown layout %q: choose one of %s", o.Layout, strings.Join(cells.Methods(), ", "))
+	case strings.Contains(o.Cells, "://"):
+		return o, badOptions("--cells reads only local files: download %s first", o.Cells)
 	case o.Layout != "" && o.Cells != "":
 		return o, badOptions("give a layout or cells, not both")
 	case min(o.Interval, o.Retention, o.SessionTimeout, o.Deadline) < 0, min(o.PlanSize, o.Memory, int64(o.ShufflePartitions)) < 0:

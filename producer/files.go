@@ -153,15 +153,20 @@ func isHidden(name string) bool {
 	return name[0] == '.' || name[0] == '_' || slices.Contains(companions, extension(name))
 }
 
+func isIndex(folder string) bool {
+	_, err := os.Stat(filepath.Join(folder, "_delta_log"))
+	return err == nil
+}
+
 func listFolder(folder string, format schemas.Format) (sources []source, err error) {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return nil, err
 	}
+	if isIndex(folder) {
+		return []source{{path: folder, size: -1, format: format, index: true}}, nil
+	}
 	for _, entry := range entries {
-		if entry.Name() == "_delta_log" { // which sorts before _master.grid
-			return []source{{path: folder, size: -1, format: format, index: true}}, nil
-		}
 		if strings.HasPrefix(entry.Name(), "_master.") {
 			return listPartitions(folder, entry.Name(), format)
 		}
@@ -170,6 +175,9 @@ func listFolder(folder string, format schemas.Format) (sources []source, err err
 		var found []source
 		switch name, path := entry.Name(), filepath.Join(folder, entry.Name()); {
 		case isHidden(name) && (!entry.IsDir() || !strings.Contains(name, "=")):
+		case entry.IsDir() && isIndex(path):
+			// It was most likely built from the files beside it, whose rows it would double.
+			slog.Warn("left out an index: name it to read it", "folder", path)
 		case entry.IsDir():
 			found, err = listFolder(path, format)
 			for i := range found {

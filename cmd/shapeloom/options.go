@@ -21,6 +21,9 @@ import (
 
 const positions = "earliest, latest, an RFC 3339 time, or partition:offset pairs such as 0:120,1:75"
 
+// minMemory is about what the process needs before it holds a row.
+const minMemory = 32 << 20
+
 // pipelineFlags fill shapeloom.Options. Each method registers one group of them.
 type pipelineFlags struct {
 	shapeloom.Options
@@ -84,6 +87,9 @@ func (f *pipelineFlags) run(bounded bool, call func(context.Context, shapeloom.O
 	ctx, stderr, began := f.cmd.Context(), f.cmd.ErrOrStderr(), time.Now()
 	if f.Brokers, f.Kafka, err = f.kafka.resolve(); err != nil {
 		return usageError{err}
+	}
+	if f.Memory != 0 && f.Memory < minMemory {
+		return usageError{fmt.Errorf("--memory %s is below the least, %s: give a unit, as in 512MiB", humanize.IBytes(uint64(f.Memory)), humanize.IBytes(minMemory))}
 	}
 	if f.Log, err = f.logger(stderr, bounded); err != nil {
 		return usageError{err}

@@ -42,6 +42,17 @@ func TestBuildCommand(t *testing.T) {
 	}
 }
 
+func TestBuildBesideAnIndex(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("ships.csv", []byte("lon,lat\n1,2\n3,4\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "", "build . -o ships", 0, "Indexed 2 rows")
+	expect(t, "", "build . -o ships --overwrite", 0, "Indexed 2 rows", "left out an index")
+	expect(t, "", "build ships ships.csv -o ships --overwrite", 0, "Indexed 4 rows")
+	expect(t, "", "build ships.csv -o ships/more/still", exitFailed, "inside the index")
+}
+
 func TestWrongUsage(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for line, word := range map[string]string{
@@ -49,6 +60,8 @@ func TestWrongUsage(t *testing.T) {
 		"build -o x":                           "arg",
 		"build a.csv -o x --cell-size big":     "no size",
 		"build a.csv -o x --cell-size 1":       "16KiB",
+		"build a.csv -o x --memory 512":        "give a unit",
+		"build a.csv -o x --cells s3://b/m":    "local files",
 		"build a.csv -o x --layout quad":       "rsgrove",
 		"build a.csv -o x --crs EPSG:0":        "EPSG:0",
 		"build a.csv -o x --format dwg":        "dwg",

@@ -19,6 +19,7 @@ import (
 	"github.com/shapeloom/shapeloom/index"
 	"github.com/shapeloom/shapeloom/internal/export"
 	"github.com/shapeloom/shapeloom/internal/number"
+	"github.com/shapeloom/shapeloom/internal/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -160,10 +161,20 @@ func (f *readFlags) refuseTerminal(cmd *cobra.Command) error {
 	return nil
 }
 
+func (f *readFlags) checkOutput() error {
+	switch {
+	case f.toStdout():
+		return nil
+	case strings.Contains(f.output, "://"):
+		return fmt.Errorf("-o writes only local files: write one, and copy it to %s", f.output)
+	}
+	return table.CheckOutside(f.output)
+}
+
 // read opens the index and the output for write.
 func (f *readFlags) read(cmd *cobra.Command, location string, write func(*index.Index, io.Writer) error) (err error) {
-	if !f.toStdout() && liesIn(f.output, location) {
-		return usageError{fmt.Errorf("%s is inside the index, whose readers would take it for a segment: write it elsewhere", f.output)}
+	if err := f.checkOutput(); err != nil {
+		return usageError{err}
 	}
 	var x *index.Index
 	if cmd.Flags().Changed("version") {
@@ -186,23 +197,6 @@ func (f *readFlags) read(cmd *cobra.Command, location string, write func(*index.
 		return usageError{err}
 	}
 	return err
-}
-
-// liesIn reports whether a file, which need not exist, is anywhere under folder.
-func liesIn(file, folder string) bool {
-	root, err := os.Stat(folder)
-	if err != nil {
-		return false
-	}
-	if target, err := filepath.EvalSymlinks(file); err == nil {
-		file = target
-	}
-	for path, err := filepath.Abs(file); err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
-		if parent, err := os.Stat(filepath.Dir(path)); err == nil && os.SameFile(parent, root) {
-			return true
-		}
-	}
-	return false
 }
 
 // numbersFlag takes as many numbers as the quoted word in usage has parts.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image/png"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -60,6 +61,10 @@ func TestQueryFlags(t *testing.T) {
 
 func TestQueryMistakesLeaveNoFile(t *testing.T) {
 	run := startQueries(t)
+	link := filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink(filepath.Join(os.Getenv("PWD"), "places", "_delta_log"), link); err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct {
 		line, want string
 		code       int
@@ -75,6 +80,8 @@ func TestQueryMistakesLeaveNoFile(t *testing.T) {
 		{"query places -o out.shp", "--format", exitUsage},
 		{"query places -o places/out.parquet", "inside the index", exitUsage},
 		{"query ./places/ --count -o places/_delta_log/count", "inside the index", exitUsage},
+		{"query places -o " + link + "/count.csv", "inside the index", exitUsage},
+		{"query places -o s3://bucket/out.csv", "local files", exitUsage},
 		{"query places --version 5 -o out.csv", "versions 0 to 1", exitFailed},
 		{"query elsewhere -o out.csv", "no index", exitFailed},
 		{"plot places -o out.jpg", "PNG", exitUsage},
