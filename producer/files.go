@@ -153,8 +153,8 @@ func isHidden(name string) bool {
 	return name[0] == '.' || name[0] == '_' || slices.Contains(companions, extension(name))
 }
 
-func isIndex(folder string) bool {
-	_, err := os.Stat(filepath.Join(folder, "_delta_log"))
+func holds(folder, name string) bool {
+	_, err := os.Stat(filepath.Join(folder, name))
 	return err == nil
 }
 
@@ -163,7 +163,7 @@ func listFolder(folder string, format schemas.Format) (sources []source, err err
 	if err != nil {
 		return nil, err
 	}
-	if isIndex(folder) {
+	if holds(folder, "_delta_log") {
 		return []source{{path: folder, size: -1, format: format, index: true}}, nil
 	}
 	for _, entry := range entries {
@@ -175,7 +175,7 @@ func listFolder(folder string, format schemas.Format) (sources []source, err err
 		var found []source
 		switch name, path := entry.Name(), filepath.Join(folder, entry.Name()); {
 		case isHidden(name) && (!entry.IsDir() || !strings.Contains(name, "=")):
-		case entry.IsDir() && isIndex(path):
+		case entry.IsDir() && holds(path, "_delta_log") && holds(path, "_master.grid"):
 			// It was most likely built from the files beside it, whose rows it would double.
 			slog.Warn("left out an index: name it to read it", "folder", path)
 		case entry.IsDir():

@@ -249,6 +249,11 @@ func TestFolder(t *testing.T) {
 
 	_, err := read(t, producer.Input{}, true, t.TempDir())
 	wantError(t, err, "no file with a known extension")
+
+	// Another engine's Delta table is not ours to leave out.
+	write(t, folder, "e/_delta_log/00000000000000000000.json", "{}")
+	_, err = read(t, producer.Input{}, true, folder)
+	wantError(t, err, "reading it as a shapeloom index")
 }
 
 func TestHiveFoldersAreColumns(t *testing.T) {
