@@ -171,6 +171,22 @@ func TestTheSampleIsFairOnSortedInput(t *testing.T) {
 	w.checkBalance()
 }
 
+// Each batch is many times a probe.
+func TestTheSampleIsFairOnASortedTopic(t *testing.T) {
+	heavy(t)
+	w := newWorld(t, 1)
+	records := make([]*kgo.Record, 100_000)
+	for i := range records {
+		_, y := scattered(i)
+		records[i] = w.record(0, fmt.Sprintf(`{"type":"Point","coordinates":[%g,%g]}`, float64(i)*float64(i)/1e8, y))
+	}
+	w.must(w.newClient(kgo.MaxBufferedRecords(len(records))).ProduceSync(w.ctx, records...).FirstErr())
+	options := w.options()
+	options.CellSize = 768 << 10
+	w.mustCatchUp(options)
+	w.checkBalance()
+}
+
 func TestTheSampleIsFairOnPartitionsThatDiffer(t *testing.T) {
 	w := newWorld(t, 3)
 	var records []*kgo.Record
