@@ -127,7 +127,7 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 		SessionTimeout: p.SessionTimeout, Ready: p.readiness(),
 	}
 	options := committer.Options{
-		Policy:            committer.Policy{Interval: p.Interval, Deadline: p.Deadline, PlanSize: p.PlanSize, Until: until, SkipLost: p.SkipLost},
+		Interval: p.Interval, Deadline: p.Deadline, PlanSize: p.PlanSize, Until: until, SkipLost: p.SkipLost,
 		ShufflePartitions: p.ShufflePartitions, Goal: goal,
 		Progress: func(phase schemas.Phase, done, total int) { p.Progress(string(phase), int64(done), int64(total)) },
 	}

@@ -104,7 +104,7 @@ func TestOutsideReadersOnALiveIndex(t *testing.T) {
 	}
 	commit := func(features ...json.RawMessage) {
 		t.Helper()
-		_, err := shapeloom.Produce(ctx, shapeloom.ProduceOptions{Options: producer.Options{Brokers: brokers, Topic: options.Topic}}, featureSource(features))
+		_, err := shapeloom.Produce(ctx, shapeloom.ProduceOptions{Brokers: brokers, Topic: options.Topic}, featureSource(features))
 		if err == nil {
 			_, err = shapeloom.Run(ctx, options)
 		}

@@ -2,14 +2,13 @@ package shapeloom
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"os"
 	"reflect"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/shapeloom/shapeloom/internal/cells"
 	"github.com/shapeloom/shapeloom/internal/crs"

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -12,8 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/go-json-experiment/json"
+	"strings"
 
 	"github.com/shapeloom/shapeloom/bench/dataset"
 )
@@ -89,8 +89,9 @@ func (b *bench) install(ctx context.Context) error {
 			return quietly(ctx, append([]string{"micromamba", "create", "-y", "-p", path, "-c", "conda-forge"}, packages...)...)
 		}, peers...)
 	}
-	install("python", text(requirements), func(path string) error {
-		if err := quietly(ctx, "python3", "-m", "venv", path); err != nil {
+	python := "python" + strings.TrimSpace(text(filepath.Join(peersFolder, ".python-version")))
+	install("python", python+text(requirements), func(path string) error {
+		if err := quietly(ctx, python, "-m", "venv", path); err != nil {
 			return err
 		}
 		return quietly(ctx, filepath.Join(path, "bin", "pip"), "install", "-r", requirements)
@@ -99,7 +100,7 @@ func (b *bench) install(ctx context.Context) error {
 	conda("postgis", []string{"postgis=3.6"}, "postgis")
 	install("jars", text(pom), func(path string) error {
 		return quietly(ctx, "mvn", "-B", "-f", pom, "dependency:copy-dependencies", "-DoutputDirectory="+path,
-			"-DincludeArtifactIds=sedona-spark-shaded-4.0_2.13,spark-sql-kafka-0-10_2.13,"+
+			"-DincludeArtifactIds=sedona-spark-shaded-4.1_2.13,spark-sql-kafka-0-10_2.13,"+
 				"spark-token-provider-kafka-0-10_2.13,kafka-clients,commons-pool2")
 	}, "spark")
 	return errors.Join(failures...)

@@ -64,14 +64,12 @@ type player struct {
 func newPlayer() *player {
 	plans := 0
 	return &player{
-		machine: machine{
-			Policy: Policy{Interval: 10 * time.Second, Deadline: 30 * time.Second, PlanSize: 10_000},
-			newID:  func() string { plans++; return "p" + strconv.Itoa(plans) },
-		},
-		now: time.Unix(0, 0), orders: map[string]*schemas.Order{},
+		Interval: 10 * time.Second, Deadline: 30 * time.Second, PlanSize: 10_000,
+		newID: func() string { plans++; return "p" + strconv.Itoa(plans) },
+		now:   time.Unix(0, 0), orders: map[string]*schemas.Order{},
 		head: &table.Snapshot{
 			Version: 1, Settings: schemas.Settings{TopicID: "id", CellSize: 1 << 20},
-			State:    schemas.State{Sources: []schemas.Progress{{Range: schemas.Range{End: 10}, Epoch: &schemas.Epoch{End: 10}}}},
+			State:    schemas.State{Sources: []schemas.Progress{{End: 10, Epoch: &schemas.Epoch{End: 10}}}},
 			Layout:   schemas.Layout{Cells: []schemas.Cell{{ID: 1}}, NextID: 2},
 			Segments: []schemas.Segment{{Path: "old", Cell: 1, Rows: 10, Weight: 1000, Offsets: schemas.Ranges{0: {End: 10}}}},
 		},

@@ -2,6 +2,7 @@ package committer
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,8 +10,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/shapeloom/shapeloom/internal/store"
 	"github.com/shapeloom/shapeloom/internal/table"
@@ -131,9 +130,9 @@ func (f *flight) replayPartition(p int32, held schemas.Range) error {
 		return fmt.Errorf("offsets %v do not touch the index's %v, and would leave a hole", span, indexed)
 	}
 	f.plan.Replayed[p] = span
-	f.addSplit(schemas.Split{Partition: p, Range: schemas.Range{Start: span.Start, End: indexed.Start}})
+	f.addSplit(schemas.Split{Partition: p, Start: span.Start, End: indexed.Start})
 	f.addSplit(schemas.Split{Partition: p, Range: span.Clip(indexed), Again: true})
-	f.addSplit(schemas.Split{Partition: p, Range: schemas.Range{Start: indexed.End, End: span.End}})
+	f.addSplit(schemas.Split{Partition: p, Start: indexed.End, End: span.End})
 	return nil
 }
 

@@ -84,7 +84,7 @@ func (s *simulation) id() string {
 }
 
 func (s *simulation) newMachine() *machine {
-	return &machine{Policy: Policy{Interval: time.Second, Deadline: 2 * time.Second, PlanSize: 20 * rowWeight}, newID: s.id, alarm: s.now}
+	return &machine{Interval: time.Second, Deadline: 2 * time.Second, PlanSize: 20 * rowWeight, newID: s.id, alarm: s.now}
 }
 
 func (s *simulation) chance(p float64) bool { return s.faulty && s.random.Float64() < p }
@@ -237,7 +237,7 @@ func (s *simulation) attempt(order *schemas.Order, split schemas.Split) *schemas
 		cell := order.Cells[s.random.IntN(len(order.Cells))].ID
 		p := cell.Partition(order.Plan.Shuffle.Partitions)
 		rows[cell] = append(rows[cell], row{split.Partition, offset})
-		m.Shuffled[p] = schemas.Shuffled{Range: schemas.Range{End: 1}, Values: m.Shuffled[p].Values + 1}
+		m.Shuffled[p] = schemas.Shuffled{End: 1, Values: m.Shuffled[p].Values + 1}
 		m.Weights[cell] += rowWeight
 	}
 	s.attempts[m.Attempt] = rows

@@ -31,7 +31,7 @@ func TestAShapeThatOutgrowsKafkasLimitAsWKB(t *testing.T) {
 // sendPoints publishes n packed points, each numbered and padded.
 func (w *world) sendPoints(n, padding int, at func(i int) (x, y float64)) {
 	w.Helper()
-	options := shapeloom.ProduceOptions{Options: producer.Options{Brokers: w.brokers, Topic: w.topic, Pack: true}}
+	options := shapeloom.ProduceOptions{Brokers: w.brokers, Topic: w.topic, Pack: true}
 	_, err := shapeloom.Produce(w.ctx, options, func(ctx context.Context, p *producer.Producer) (err error) {
 		pad := schemas.StringValue(strings.Repeat("x", padding))
 		for i := w.sent; i < w.sent+n && err == nil; i++ {

@@ -85,7 +85,7 @@ func (f *fixture) open() *Index {
 
 // newRow makes a row that is known by its offset. Empty text is a null geometry.
 func newRow(offset int, wkt string, attributes ...schemas.Attribute) schemas.Row {
-	row := schemas.Row{Shape: schemas.Shape{Attributes: attributes}}
+	row := schemas.Row{Attributes: attributes}
 	row.Offset, row.Timestamp = schemas.Offset(offset), int64(offset)
 	if wkt != "" {
 		var err error

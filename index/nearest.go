@@ -30,7 +30,7 @@ type candidate struct {
 }
 
 func newNearest(s *search) *nearest {
-	return &nearest{scanner: scanner{search: s}, horizon: math.Nextafter(s.radius, math.Inf(1))}
+	return &nearest{search: s, horizon: math.Nextafter(s.radius, math.Inf(1))}
 }
 
 func (n *nearest) run(ctx context.Context, yield func(*Row) bool) error {

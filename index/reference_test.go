@@ -1,11 +1,10 @@
 package index
 
 import (
+	"encoding/json/v2"
 	"math"
 	"slices"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/shapeloom/shapeloom/internal/testenv"
 	"github.com/shapeloom/shapeloom/schemas"

@@ -25,7 +25,7 @@ func newTree(segments []schemas.Segment) *node {
 	nodes := make([]node, len(segments))
 	for i := range segments {
 		s := &segments[i]
-		nodes[i] = node{Node: segment.Node{Box: s.Extent, Rows: s.Rows, MinTime: s.MinTime, MaxTime: s.MaxTime}, segment: s}
+		nodes[i] = node{Box: s.Extent, Rows: s.Rows, MinTime: s.MinTime, MaxTime: s.MaxTime, segment: s}
 		if s.Extent.IsEmpty() {
 			unplaced = append(unplaced, &nodes[i])
 		} else {

@@ -31,7 +31,7 @@ func Run(ctx context.Context, env *role.Env, options Options) error {
 	}
 	slots := runtime.GOMAXPROCS(0)
 	return role.Worker{
-		Seat:  role.Seat{Role: "partitioner", Group: env.Names().Partitioners, Topic: env.Settings.Topic},
+		Role: "partitioner", Group: env.Names().Partitioners, Topic: env.Settings.Topic,
 		Takes: func(p schemas.Phase) bool { return p == schemas.Sampling || p == schemas.Mapping },
 		Slots: slots,
 		Do: func(ctx context.Context, task *role.Task) (schemas.Report, error) {

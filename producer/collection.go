@@ -3,14 +3,13 @@ package producer
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/geometry"

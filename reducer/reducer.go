@@ -36,7 +36,7 @@ func Run(ctx context.Context, env *role.Env, reduce Func) error {
 	}
 	slots := min(int64(runtime.GOMAXPROCS(0))+1, max(1, env.Memory/cell))
 	return role.Worker{
-		Seat:  role.Seat{Role: "reducer", Group: env.Names().Reducers, Topic: env.Names().Shuffle},
+		Role: "reducer", Group: env.Names().Reducers, Topic: env.Names().Shuffle,
 		Takes: func(p schemas.Phase) bool { return p == schemas.Reducing },
 		Slots: int(slots),
 		Do: func(ctx context.Context, task *role.Task) (schemas.Report, error) {

@@ -1,13 +1,13 @@
 package schemas_test
 
 import (
+	"encoding/json/jsontext"
 	"math"
 	"math/rand/v2"
 	"strconv"
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"pgregory.net/rapid"
 
 	"github.com/shapeloom/shapeloom/schemas"

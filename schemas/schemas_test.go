@@ -98,7 +98,7 @@ func TestRowsSurviveTheWire(t *testing.T) {
 	var encoder RowEncoder
 	var decoder RowDecoder
 	for range 2000 {
-		want := Row{Origin: Origin{Partition: random.Int32(), Offset: Offset(random.Int64()), Timestamp: -random.Int64N(9), Row: random.Int32()}}
+		want := Row{Partition: random.Int32(), Offset: Offset(random.Int64()), Timestamp: -random.Int64N(9), Row: random.Int32()}
 		want.Key, want.Geometry = [][]byte{nil, {}, {1}}[random.IntN(3)], [][]byte{nil, {1, 2}}[random.IntN(2)]
 		for _, i := range random.Perm(len(values))[:random.IntN(len(values))] {
 			want.Attributes = append(want.Attributes, Attribute{fmt.Sprint("field", i), values[random.IntN(len(values))]})

@@ -2,14 +2,13 @@ package schemas
 
 import (
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"time"
 	"unsafe"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Kind is the type of a value or of a column.

@@ -7,14 +7,14 @@
   <dependencies>
     <dependency>
       <groupId>org.apache.sedona</groupId>
-      <artifactId>sedona-spark-shaded-4.0_2.13</artifactId>
-      <version>1.8.0</version>
+      <artifactId>sedona-spark-shaded-4.1_2.13</artifactId>
+      <version>1.9.1</version>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <dependency>
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-sql-kafka-0-10_2.13</artifactId>
-      <version>4.0.5</version>
+      <version>4.1.4</version>
     </dependency>
   </dependencies>
 </project>

@@ -3,6 +3,7 @@
 package process
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -10,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/shapeloom/shapeloom/internal/store"
 	"github.com/shapeloom/shapeloom/internal/table"

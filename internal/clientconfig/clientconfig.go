@@ -61,7 +61,7 @@ func splitBrokers(list string) ([]string, error) {
 		return nil, errors.New("a broker's address is HOST:PORT: give credentials with --sasl-username and SHAPELOOM_SASL_PASSWORD")
 	}
 	var brokers []string
-	for _, address := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
+	for address := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
 		// Both dialects allow a listener's name before the address.
 		if _, bare, ok := strings.Cut(address, "://"); ok {
 			address = bare

@@ -10,14 +10,13 @@ import (
 	"archive/zip"
 	"bytes"
 	_ "embed" // for the table
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"io/fs"
 	"regexp"
 	"strings"
 	"sync"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/schemas"
 )

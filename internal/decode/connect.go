@@ -2,10 +2,9 @@ package decode
 
 import (
 	"encoding/base64"
+	"encoding/json/v2"
 	"fmt"
 	"strconv"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/shapeloom/shapeloom/schemas"
 )

@@ -3,12 +3,11 @@ package decode_test
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"io"
 	"os"
 	"testing"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/schemas"
 )

@@ -2,11 +2,10 @@ package decode
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"fmt"
 	"math"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"

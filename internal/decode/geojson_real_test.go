@@ -2,11 +2,11 @@ package decode_test
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"os"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/peterstace/simplefeatures/geom"
 
 	"github.com/shapeloom/shapeloom/internal/decode"

@@ -2,12 +2,12 @@ package decode
 
 import (
 	"errors"
-	"fmt"
 	"math/big"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+	"uuid"
 
 	"github.com/shapeloom/shapeloom/internal/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -85,8 +85,7 @@ func logicalField(name string, scale int64, f field) (field, error) {
 	case kind == schemas.Bytes && (name == "decimal" || name == "org.apache.kafka.connect.data.Decimal"):
 		f.value, err = decimalValue(f.value.Data(), scale)
 	case kind == schemas.Bytes && name == "uuid" && len(f.value.Data()) == 16:
-		b := f.value.Data()
-		f.value = schemas.TextValue(fmt.Appendf(nil, "%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:]))
+		f.value = schemas.StringValue(uuid.UUID(f.value.Data()).String())
 	case kind == schemas.Text && name == "io.debezium.data.Json":
 		if parsed, invalid := readFramedJSON(frame{body: f.value.Data()}); invalid == nil && parsed.value.Kind() != schemas.Null {
 			f.value = schemas.JSONValue([]byte(strings.TrimSpace(string(f.value.Data()))))

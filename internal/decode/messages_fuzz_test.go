@@ -2,11 +2,10 @@ package decode_test
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"fmt"
 	"testing"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/geometry"

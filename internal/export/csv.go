@@ -2,10 +2,9 @@ package export
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"io"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/geometry"
 	"github.com/shapeloom/shapeloom/schemas"

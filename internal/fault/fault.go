@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 )
 
 type permanent struct{ error }
@@ -41,5 +41,5 @@ func Retry(ctx context.Context, patience time.Duration, try func() error) error 
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(wait), backoff.WithMaxElapsedTime(patience))
-	return err
+	return backoff.LastError(err)
 }

@@ -2,10 +2,10 @@ package geometry_test
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/peterstace/simplefeatures/geom"
 
 	"github.com/shapeloom/shapeloom/internal/geometry"

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 )
@@ -32,14 +33,14 @@ func (n *node) dimension() int {
 	for n.kind == listNode {
 		n = n.children[0]
 	}
-	names := ""
+	var names strings.Builder
 	for _, field := range n.children {
 		if field.kind != leafNode || field.physical != parquet.Double {
 			return -1
 		}
-		names += field.name
+		names.WriteString(field.name)
 	}
-	return slices.Index(dimensions, names)
+	return slices.Index(dimensions, names.String())
 }
 
 // isNative reports whether n has the form of that type's native encoding.

@@ -3,12 +3,12 @@ package geoparquet
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
+	"encoding/json/jsontext"
 	"math"
 	"strconv"
 	"time"
+	"uuid"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -30,7 +30,7 @@ func newConverter(column *parquet.Column) converter {
 	case *format.JsonType:
 		return plainly(jsonValue)
 	case *format.UUIDType:
-		return plainly(uuid)
+		return plainly(uuidText)
 	case *format.Float16Type:
 		return plainly(float16)
 	case *format.DecimalType:
@@ -116,9 +116,8 @@ func jsonValue(v *parquet.Value) schemas.Value {
 	return schemas.JSONValue(compact)
 }
 
-func uuid(v *parquet.Value) schemas.Value {
-	b := v.ByteArray()
-	return schemas.TextValue(fmt.Appendf(nil, "%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:]))
+func uuidText(v *parquet.Value) schemas.Value {
+	return schemas.StringValue(uuid.UUID(v.ByteArray()).String())
 }
 
 func count(name string) converter {

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"math"
@@ -11,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/shapeloom/shapeloom/internal/geometry"
@@ -51,8 +51,8 @@ func newFixture(t *testing.T) *fixture {
 	null := points(4000, 4001, 0)
 	null[0].Geometry = nil
 	f.commit(4003, nil, f.write(schemas.NullCell, null), f.write(schemas.RejectCell, []schemas.Row{
-		{Shape: schemas.Reject{Place: "a.csv:7", Reason: "bad \x1b[2J", Data: []byte("é\n\u009b\u202e\x7f\U000e0001")}.Shape(), Origin: schemas.Origin{Offset: 4001, Key: []byte{}}},
-		{Shape: schemas.Reject{Reason: "not \xff text", Data: []byte{0xff, 0}}.Shape(), Origin: schemas.Origin{Offset: 4002, Key: []byte{0x80}, Timestamp: 1500}},
+		{Shape: schemas.Reject{Place: "a.csv:7", Reason: "bad \x1b[2J", Data: []byte("é\n\u009b\u202e\x7f\U000e0001")}.Shape(), Offset: 4001, Key: []byte{}},
+		{Shape: schemas.Reject{Reason: "not \xff text", Data: []byte{0xff, 0}}.Shape(), Offset: 4002, Key: []byte{0x80}, Timestamp: 1500},
 	}))
 	f.commit(4010, nil, f.write(1, points(4003, 4010, -179)))
 	return f
@@ -62,11 +62,9 @@ func newFixture(t *testing.T) *fixture {
 func points(start, end int, x float64) (rows []schemas.Row) {
 	for i := start; i < end; i++ {
 		rows = append(rows, schemas.Row{
-			Shape: schemas.Shape{
-				Geometry:   geometry.AppendPoint(nil, x+float64(i%10), float64(i%51)),
-				Attributes: []schemas.Attribute{{Name: "bbox", Value: schemas.IntValue(int64(i))}, {Name: "na\x1bme", Value: schemas.StringValue(fmt.Sprint("n", i%5))}},
-			},
-			Origin: schemas.Origin{Offset: schemas.Offset(i)},
+			Geometry:   geometry.AppendPoint(nil, x+float64(i%10), float64(i%51)),
+			Attributes: []schemas.Attribute{{Name: "bbox", Value: schemas.IntValue(int64(i))}, {Name: "na\x1bme", Value: schemas.StringValue(fmt.Sprint("n", i%5))}},
+			Offset:     schemas.Offset(i),
 		})
 	}
 	return rows
@@ -99,7 +97,7 @@ func (f *fixture) write(cell schemas.CellID, rows []schemas.Row) schemas.Segment
 func (f *fixture) commit(end schemas.Offset, edit func(*schemas.State), add ...schemas.Segment) {
 	state := schemas.State{
 		Plan: schemas.NewID(), CRS: schemas.LonLat, Columns: pointColumns(), Records: int64(end),
-		Sources: []schemas.Progress{{Range: schemas.Range{End: end}}},
+		Sources: []schemas.Progress{{End: end}},
 	}
 	if edit != nil {
 		edit(&state)

@@ -128,7 +128,7 @@ func (s *Status) setLag(held []schemas.Range) {
 	s.Lag = new(int64)
 	for i, r := range held {
 		if i == len(s.Partitions) { // added since this version
-			s.Partitions = append(s.Partitions, Partition{Partition: i, Range: schemas.Range{Start: r.Start, End: r.Start}})
+			s.Partitions = append(s.Partitions, Partition{Partition: i, Start: r.Start, End: r.Start})
 		}
 		lag := schemas.Range{Start: s.Partitions[i].End, End: r.End}.Len()
 		s.Partitions[i].Lag = &lag

@@ -4,12 +4,11 @@
 package jsonscan
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"math"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/number"
 )

@@ -2,10 +2,9 @@ package jsonscan_test
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/jsonscan"
 )

@@ -133,7 +133,7 @@ func (r *Reader) fetch(ctx context.Context, span schemas.Range, limit int32, wai
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
 	if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
-		return Fetched{Range: schemas.Range{Start: span.Start, End: span.Start}}, err
+		return Fetched{Start: span.Start, End: span.Start}, err
 	}
 	parsed, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
 		Offset: int64(span.Start), IsolationLevel: kgo.ReadCommitted(), Topic: r.topic.Name, Partition: r.partition,

@@ -1,10 +1,9 @@
 package number
 
 import (
+	"encoding/json/jsontext"
 	"math"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Append appends a finite f as JSON, with the fewest digits that read back the same.

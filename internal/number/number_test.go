@@ -1,13 +1,12 @@
 package number_test
 
 import (
+	"encoding/json/jsontext"
 	"math"
 	"math/rand/v2"
 	"regexp"
 	"strconv"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/number"
 )

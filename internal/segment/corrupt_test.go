@@ -102,7 +102,7 @@ func TestVerifyNamesFaultsOfTheTree(t *testing.T) {
 			t.Errorf("got %v, want %s", err, test.want)
 		}
 	}
-	row := schemas.Row{Shape: schemas.Shape{Geometry: point(1, 1)}}
+	row := schemas.Row{Geometry: point(1, 1)}
 	if err := verifyRow(&row, schemas.Box{}, Node{}, &sound); err == nil || err.Error() != "its bbox does not cover its geometry" {
 		t.Errorf("a box beside its geometry gave %v", err)
 	}

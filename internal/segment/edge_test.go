@@ -35,9 +35,9 @@ func allLeaves(r *Reader) (leaves []Node) {
 func TestDescription(t *testing.T) {
 	st := &memory{}
 	batches, columns := encode([]schemas.Row{
-		{Shape: schemas.Shape{Geometry: point(1, -2)}, Origin: schemas.Origin{Partition: 4, Offset: 9, Timestamp: -1}},
-		{Shape: schemas.Shape{Geometry: point(0.5, 8)}, Origin: schemas.Origin{Partition: 0, Offset: 0, Timestamp: 70}},
-		{Shape: schemas.Shape{Geometry: point(3, 4)}, Origin: schemas.Origin{Partition: 4, Offset: 2, Timestamp: 5}},
+		{Geometry: point(1, -2), Partition: 4, Offset: 9, Timestamp: -1},
+		{Geometry: point(0.5, 8), Partition: 0, Offset: 0, Timestamp: 70},
+		{Geometry: point(3, 4), Partition: 4, Offset: 2, Timestamp: 5},
 	})
 	before := slices.Clone(batches[0].Rows)
 	got := must(Write(t.Context(), st, "a", 3, columns, schemas.Planar, batches))
@@ -74,7 +74,7 @@ func TestExtremeCoordinatesStayFindable(t *testing.T) {
 	var rows []schemas.Row
 	numbers := []float64{-math.MaxFloat64, -1e39, -1, -1e-300, 0, 1e-300, 1, 1e39, math.MaxFloat64}
 	for i := range 3000 {
-		rows = append(rows, schemas.Row{Shape: schemas.Shape{Geometry: point(numbers[i%9], numbers[i/9%9])}})
+		rows = append(rows, schemas.Row{Geometry: point(numbers[i%9], numbers[i/9%9])})
 	}
 	r, meta := roundTrip(t, &memory{}, 0, rows)
 	if meta.Extent != schemas.Plane() {
@@ -117,10 +117,9 @@ func TestNullAndEmptyGeometries(t *testing.T) {
 
 func TestValuesThatFitNoColumn(t *testing.T) {
 	st := &memory{}
-	_, columns := encode([]schemas.Row{{Shape: schemas.Shape{Attributes: attributes("n", "1", "none", "", "f", "1.5", "t", "x")}}})
-	batches, _ := encode([]schemas.Row{{Shape: schemas.Shape{
-		Geometry: point(0, 0), Attributes: attributes("new\"", "true", "t", "1.50", "f", "2", "n", "n/a"),
-	}}})
+	_, columns := encode([]schemas.Row{{Attributes: attributes("n", "1", "none", "", "f", "1.5", "t", "x")}})
+	batches, _ := encode([]schemas.Row{{
+		Geometry: point(0, 0), Attributes: attributes("new\"", "true", "t", "1.50", "f", "2", "n", "n/a")}})
 	read := func(fields []string) (row schemas.Row, shown []string) {
 		c := open(t, st, must(Write(t.Context(), st, "a", 0, columns, schemas.LonLat, batches))).Cursor(fields)
 		if err := errors.Join(c.Seek(t.Context(), 0, 0), c.Row(0, &row)); err != nil {
@@ -147,7 +146,7 @@ func TestMalformedRowsAreRefused(t *testing.T) {
 	batches, columns := encode(mixedRows(1, 1))
 	good := batches[0]
 	row, _, _ := schemas.CutFrame(good.Rows)
-	notWKB, _ := encode([]schemas.Row{{Shape: schemas.Shape{Geometry: []byte("POINT")}}})
+	notWKB, _ := encode([]schemas.Row{{Geometry: []byte("POINT")}})
 	for name, b := range map[string]schemas.Batch{
 		"cut frame":     {Fields: good.Fields, Rows: good.Rows[:len(good.Rows)-1]},
 		"cut row":       {Fields: good.Fields, Rows: schemas.AppendFrame(nil, row[:len(row)-1])},

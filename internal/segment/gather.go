@@ -1,10 +1,9 @@
 package segment
 
 import (
+	"encoding/json/jsontext"
 	"math"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/shapeloom/shapeloom/internal/geometry"
 	"github.com/shapeloom/shapeloom/schemas"

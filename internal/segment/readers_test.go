@@ -2,12 +2,11 @@ package segment
 
 import (
 	"encoding/hex"
+	"encoding/json/v2"
 	"math"
 	"os"
 	"path/filepath"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/shapeloom/shapeloom/internal/store"
 	"github.com/shapeloom/shapeloom/internal/testenv"

@@ -1,13 +1,12 @@
 package table
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/shapeloom/shapeloom/schemas"
 )

@@ -3,12 +3,11 @@ package table
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/shapeloom/shapeloom/internal/store"
 	"github.com/shapeloom/shapeloom/schemas"

@@ -3,14 +3,13 @@ package table
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json/v2"
 	"errors"
 	"io/fs"
 	"maps"
 	"math"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/shapeloom/shapeloom/internal/store"
 	"github.com/shapeloom/shapeloom/schemas"

@@ -2,12 +2,11 @@ package table
 
 import (
 	"crypto/sha256"
-	"fmt"
+	"encoding/json/jsontext"
 	"math"
 	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"uuid"
 
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -61,7 +60,7 @@ func (l *actionList) schema(s *Snapshot) string {
 func (l *actionList) putMetadata(s *Snapshot) {
 	id := sha256.Sum256([]byte(s.Settings.ID)) // Delta wants a GUID
 	l.put(action{Metadata: &metadata{
-		ID:            fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16]),
+		ID:            uuid.UUID(id[:16]).String(),
 		Format:        fileFormat{Provider: "parquet"},
 		Schema:        l.schema(s),
 		Configuration: map[string]string{formatVersionKey: strconv.Itoa(schemas.FormatVersion)},

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/shapeloom/shapeloom/internal/testenv"
 )

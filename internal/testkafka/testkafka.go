@@ -1,6 +1,6 @@
 // Package testkafka gives tests a Kafka to talk to. SHAPELOOM_TEST_KAFKA chooses
-// it: unset for the embedded broker, an address for a running cluster, or
-// "docker" for a container. It knows nothing of shapeloom's own topics.
+// it: unset for the embedded broker, or the address of a running cluster.
+// It knows nothing of shapeloom's own topics.
 package testkafka
 
 import (
@@ -8,13 +8,10 @@ import (
 	"errors"
 	"os"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/testcontainers/testcontainers-go"
-	container "github.com/testcontainers/testcontainers-go/modules/kafka"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -34,38 +31,17 @@ func Embedded() bool { return os.Getenv(variable) == "" }
 // Other tests may share it, so names must be unique.
 func Brokers(t testing.TB) []string {
 	t.Helper()
-	switch choice := os.Getenv(variable); choice {
-	case "":
-		cluster, err := kfake.NewCluster(
-			kfake.NumBrokers(1), kfake.DataDir(t.TempDir()), kfake.GroupMinSessionTimeout(100*time.Millisecond))
-		if err != nil {
-			t.Fatalf("starting the embedded broker: %v", err)
-		}
-		t.Cleanup(cluster.Close)
-		return cluster.ListenAddrs()
-	case "docker":
-		brokers, err := startContainer()
-		if err != nil {
-			t.Fatalf("starting Kafka in a container: %v", err)
-		}
-		return brokers
-	default:
-		return strings.Split(choice, ",")
+	if !Embedded() {
+		return strings.Split(os.Getenv(variable), ",")
 	}
-}
-
-// startContainer starts one container for all tests. Testcontainers removes it
-// when the process ends.
-var startContainer = sync.OnceValues(func() ([]string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
-	defer cancel()
-	kafka, err := container.Run(ctx, "confluentinc/confluent-local:7.9.0", container.WithClusterID("shapeloom"),
-		testcontainers.WithEnv(map[string]string{"KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS": "500"}))
+	cluster, err := kfake.NewCluster(
+		kfake.NumBrokers(1), kfake.DataDir(t.TempDir()), kfake.GroupMinSessionTimeout(100*time.Millisecond))
 	if err != nil {
-		return nil, err
+		t.Fatalf("starting the embedded broker: %v", err)
 	}
-	return kafka.Brokers(ctx)
-})
+	t.Cleanup(cluster.Close)
+	return cluster.ListenAddrs()
+}
 
 // Topic creates a topic with a new name and the cluster's default replication,
 // and returns once each partition can be read. configs may be nil.
