@@ -9,11 +9,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/broker"
-	"github.com/shapeloom/shapeloom/internal/pairs"
-	"github.com/shapeloom/shapeloom/internal/staging"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/engine/pairs"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/staging"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/transport/broker"
 	"github.com/shapeloom/shapeloom/producer"
 	"github.com/shapeloom/shapeloom/reducer"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -124,7 +126,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 	}
 	defer p.client.Close()
 
-	names := schemas.NamesOf(settings.ID)
+	names := protocol.NamesOf(settings.ID)
 	defer p.removeTopics(ctx, names)
 	topic, err := p.client.Ensure(ctx, names.Source, partitions, map[string]string{
 		"cleanup.policy": "delete", "max.message.bytes": "600000000", "retention.ms": "604800000", "retention.bytes": "-1",
@@ -149,7 +151,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 	}
 
 	settings.Topic, settings.TopicID, settings.Built, settings.Pairs = topic.Name, topic.ID, true, p.reduce != nil
-	head, err := p.create(ctx, settings, layout, make([]schemas.Progress, topic.Partitions))
+	head, err := p.create(ctx, settings, layout, make([]manifest.Progress, topic.Partitions))
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +162,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 }
 
 // removeTopics runs after an interrupt too.
-func (p *pipeline) removeTopics(ctx context.Context, names schemas.Names) {
+func (p *pipeline) removeTopics(ctx context.Context, names protocol.Names) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	err := p.client.Remove(ctx, []string{names.Source, names.Shuffle, names.Control}, []string{names.Committers, names.Partitioners, names.Reducers})

@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/shapeloom/shapeloom/internal/store"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/partitioner"
 	"github.com/shapeloom/shapeloom/producer"
 	"github.com/shapeloom/shapeloom/schemas"

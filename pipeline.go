@@ -11,11 +11,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shapeloom/shapeloom/committer"
+	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/role"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/partitioner"
 	"github.com/shapeloom/shapeloom/reducer"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -50,7 +52,7 @@ func resultOf(start, end *table.Snapshot) Result {
 		Rows: rowsIn(end.Segments), Rejects: rowsIn(end.Rejects),
 	}
 	r.NewRows, r.NewRejects = r.Rows-rowsIn(start.Segments), r.Rejects-rowsIn(start.Rejects)
-	cells := map[schemas.CellID]bool{}
+	cells := map[manifest.CellID]bool{}
 	for _, s := range end.Segments {
 		r.Bytes += s.Bytes
 		if s.Cell >= 0 {
@@ -61,7 +63,7 @@ func resultOf(start, end *table.Snapshot) Result {
 	return r
 }
 
-func rowsIn(segments []schemas.Segment) (rows int64) {
+func rowsIn(segments []manifest.Segment) (rows int64) {
 	for _, s := range segments {
 		rows += s.Rows
 	}
@@ -102,7 +104,7 @@ func reachable(ctx context.Context, st store.Store) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("no answer from %s in %v", st.Location(""), wait))
 	defer cancel()
 	return fault.Retry(ctx, startPatience, func() error {
-		_, err := st.List(ctx, schemas.RejectsFolder, "") // small in any index
+		_, err := st.List(ctx, manifest.RejectsFolder, "") // small in any index
 		return err
 	})
 }
@@ -129,7 +131,7 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 	options := committer.Options{
 		Interval: p.Interval, Deadline: p.Deadline, PlanSize: p.PlanSize, Until: until, SkipLost: p.SkipLost,
 		ShufflePartitions: p.ShufflePartitions, Goal: goal,
-		Progress: func(phase schemas.Phase, done, total int) { p.Progress(string(phase), int64(done), int64(total)) },
+		Progress: func(phase protocol.Phase, done, total int) { p.Progress(string(phase), int64(done), int64(total)) },
 	}
 	if goal != nil {
 		env.Patience, options.Tries, options.Interval = boundedPatience, boundedTries, min(p.Interval, 100*time.Millisecond)

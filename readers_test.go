@@ -13,10 +13,11 @@ import (
 	"time"
 
 	"github.com/shapeloom/shapeloom"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
-	"github.com/shapeloom/shapeloom/internal/testenv"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/producer"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -32,8 +33,8 @@ type outsideCheck struct {
 type outsideVersion struct {
 	Version schemas.Version `json:"version"`
 	// Rows is how many of the features the version holds.
-	Rows     int               `json:"rows"`
-	Segments []schemas.Segment `json:"segments"`
+	Rows     int                `json:"rows"`
+	Segments []manifest.Segment `json:"segments"`
 }
 
 // addFeatures appends n features of several geometry and attribute types, whose
@@ -120,8 +121,8 @@ func TestOutsideReadersOnALiveIndex(t *testing.T) {
 	for range 9 {
 		commit(c.addFeatures(20, "3", "")...)
 	}
-	if head := c.note(t); !slices.ContainsFunc(first.Segments, func(old schemas.Segment) bool {
-		return !slices.ContainsFunc(head.Segments, func(s schemas.Segment) bool { return s.Path == old.Path })
+	if head := c.note(t); !slices.ContainsFunc(first.Segments, func(old manifest.Segment) bool {
+		return !slices.ContainsFunc(head.Segments, func(s manifest.Segment) bool { return s.Path == old.Path })
 	}) {
 		t.Fatal("nothing was compacted")
 	}

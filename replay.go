@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/shapeloom/shapeloom/committer"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -39,7 +40,7 @@ func (p *pipeline) replayNew(ctx context.Context) (Result, error) {
 		return Result{}, badOptions("there is no index at %s, and a new one needs --topic", p.Index)
 	}
 	p.To = p.To.Or(schemas.Latest())
-	request, err := p.request(ctx, schemas.Settings{Topic: p.Topic}, nil)
+	request, err := p.request(ctx, manifest.Settings{Topic: p.Topic}, nil)
 	if err != nil {
 		return Result{}, err
 	}
@@ -101,7 +102,7 @@ func (p *pipeline) replayAgain(ctx context.Context, head *table.Snapshot) (Resul
 }
 
 // request resolves the range.
-func (p *pipeline) request(ctx context.Context, settings schemas.Settings, indexed []schemas.Progress) (*committer.Replay, error) {
+func (p *pipeline) request(ctx context.Context, settings manifest.Settings, indexed []manifest.Progress) (*committer.Replay, error) {
 	topic, err := p.source(ctx, settings)
 	if err != nil {
 		return nil, err
@@ -110,7 +111,7 @@ func (p *pipeline) request(ctx context.Context, settings schemas.Settings, index
 	if err != nil {
 		return nil, err
 	}
-	r := &committer.Replay{ID: schemas.NewID(), Settings: settings}
+	r := &committer.Replay{ID: manifest.NewID(), Settings: settings}
 	if r.From, err = p.resolveStart(ctx, topic, held, indexed); err != nil || p.To.IsZero() {
 		return r, err
 	}

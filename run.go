@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -136,12 +138,12 @@ func (p *pipeline) agree(ctx context.Context, head *table.Snapshot) (*table.Snap
 	default:
 		state.CRS = wanted.CRS
 	}
-	state.Plan = schemas.NewID()
+	state.Plan = manifest.NewID()
 	return table.Commit(ctx, p.store, head, table.Change{Settings: wanted, State: state, Layout: head.Layout})
 }
 
 // start creates an index that begins at Options.From, unless another process is
-// quicker. until is as in schemas.Settings.
+// quicker. until is as in manifest.Settings.
 func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*table.Snapshot, error) {
 	if p.Topic == "" {
 		return nil, badOptions("there is no index at %s, and a new one needs --topic", p.Index)
@@ -163,7 +165,7 @@ func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*
 	if err != nil {
 		return nil, err
 	}
-	sources := make([]schemas.Progress, len(held))
+	sources := make([]manifest.Progress, len(held))
 	for partition := range sources {
 		start, named := from[int32(partition)]
 		if !named {
@@ -185,8 +187,8 @@ func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*
 }
 
 // create commits version 0, or returns the head of the index that got there first.
-func (p *pipeline) create(ctx context.Context, settings schemas.Settings, layout schemas.Layout, sources []schemas.Progress) (head *table.Snapshot, err error) {
-	change := table.Change{Settings: settings, Layout: layout, State: schemas.State{Plan: schemas.NewID(), Sources: sources, CRS: settings.CRS}}
+func (p *pipeline) create(ctx context.Context, settings manifest.Settings, layout manifest.Layout, sources []manifest.Progress) (head *table.Snapshot, err error) {
+	change := table.Change{Settings: settings, Layout: layout, State: manifest.State{Plan: manifest.NewID(), Sources: sources, CRS: settings.CRS}}
 	err = fault.Retry(ctx, startPatience, func() (err error) {
 		if head, err = table.Commit(ctx, p.store, nil, change); errors.Is(err, table.ErrSuperseded) {
 			head, err = table.Load(ctx, p.store)
@@ -204,7 +206,7 @@ func checkVacant(ctx context.Context, st store.Store, allowSegments bool) error 
 	}
 	entries, err := st.List(ctx, "", "")
 	for _, entry := range entries {
-		_, segment := schemas.SegmentVersion(entry.Name)
+		_, segment := manifest.SegmentVersion(entry.Name)
 		if name := path.Base(entry.Name); !strings.HasPrefix(name, "_") && !strings.HasPrefix(name, ".") && (!segment || !allowSegments) {
 			return fault.Permanentf("%s is no index, and holds files such as %s: name an empty or a new folder", st.Location(""), name)
 		}
@@ -213,7 +215,7 @@ func checkVacant(ctx context.Context, st store.Store, allowSegments bool) error 
 }
 
 // source looks up the index's topic, and makes sure that it is still the same one.
-func (p *pipeline) source(ctx context.Context, settings schemas.Settings) (schemas.Topic, error) {
+func (p *pipeline) source(ctx context.Context, settings manifest.Settings) (protocol.Topic, error) {
 	topic, err := p.client.Topic(ctx, settings.Topic)
 	switch {
 	case errors.Is(err, kafka.ErrNoTopic) && settings.TopicID == "":
@@ -221,12 +223,12 @@ func (p *pipeline) source(ctx context.Context, settings schemas.Settings) (schem
 	case errors.Is(err, kafka.ErrNoTopic):
 		return topic, fmt.Errorf("topic %s, which the index follows, was deleted or is on another cluster", settings.Topic)
 	case err == nil && settings.TopicID != "":
-		return topic, settings.CheckTopic(topic)
+		return topic, topic.Check(&settings)
 	}
 	return topic, err
 }
 
-func (p *pipeline) resolve(ctx context.Context, settings schemas.Settings, at schemas.Position) (map[int32]schemas.Offset, error) {
+func (p *pipeline) resolve(ctx context.Context, settings manifest.Settings, at schemas.Position) (map[int32]schemas.Offset, error) {
 	topic, err := p.source(ctx, settings)
 	if err != nil {
 		return nil, err
@@ -240,7 +242,7 @@ func (p *pipeline) resolve(ctx context.Context, settings schemas.Settings, at sc
 
 // resolveStart resolves Options.From, and refuses a start that retention has
 // passed. Of an existing index, only the indexed part can have been lost.
-func (p *pipeline) resolveStart(ctx context.Context, topic schemas.Topic, held []schemas.Range, indexed []schemas.Progress) (map[int32]schemas.Offset, error) {
+func (p *pipeline) resolveStart(ctx context.Context, topic protocol.Topic, held []schemas.Range, indexed []manifest.Progress) (map[int32]schemas.Offset, error) {
 	from, err := p.client.Resolve(ctx, topic, held, p.From.Or(schemas.Earliest()))
 	_, byTime := p.From.Time()
 	for partition, start := range from {

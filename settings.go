@@ -10,10 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shapeloom/shapeloom/internal/cells"
-	"github.com/shapeloom/shapeloom/internal/crs"
 	"github.com/shapeloom/shapeloom/internal/decode"
-	"github.com/shapeloom/shapeloom/internal/master"
+	"github.com/shapeloom/shapeloom/internal/geo/cells"
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/master"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -35,7 +37,7 @@ func (o Options) prepare() (_ Options, err error) {
 		return o, badOptions("a cell size of %d bytes is below the least, 16KiB", o.CellSize)
 	case o.Layout != "" && !slices.Contains(cells.Methods(), o.Layout):
 		return o, badOptions("unknown layout %q: choose one of %s", o.Layout, strings.Join(cells.Methods(), ", "))
-	case strings.Contains(o.Cells, "://"):
+	case store.IsURL(o.Cells):
 		return o, badOptions("--cells reads only local files: download %s first", o.Cells)
 	case o.Layout != "" && o.Cells != "":
 		return o, badOptions("give a layout or cells, not both")
@@ -55,19 +57,19 @@ func (o Options) prepare() (_ Options, err error) {
 }
 
 // newSettings returns those of a new index, but for its topic.
-func (o Options) newSettings() (schemas.Settings, schemas.Layout, error) {
-	settings, err := o.overlay(schemas.Settings{ID: schemas.NewID(), CellSize: DefaultCellSize, Layout: cells.Default})
+func (o Options) newSettings() (manifest.Settings, manifest.Layout, error) {
+	settings, err := o.overlay(manifest.Settings{ID: manifest.NewID(), CellSize: DefaultCellSize, Layout: cells.Default})
 	if o.CellSize == 0 {
 		settings.MinCells = 16 // so that a modest input keeps the reducers busy too
 	}
 	if err != nil || o.Cells == "" {
-		return settings, schemas.Layout{}, err
+		return settings, manifest.Layout{}, err
 	}
 	layout, err := readCells(o.Cells)
 	return settings, layout, err
 }
 
-func readCells(path string) (layout schemas.Layout, err error) {
+func readCells(path string) (layout manifest.Layout, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return layout, err
@@ -84,7 +86,7 @@ func readCells(path string) (layout schemas.Layout, err error) {
 }
 
 // checkCells makes sure that Options.Cells, if given, are an index's own.
-func (o Options) checkCells(stored schemas.Layout) error {
+func (o Options) checkCells(stored manifest.Layout) error {
 	if o.Cells == "" {
 		return nil
 	}
@@ -96,10 +98,10 @@ func (o Options) checkCells(stored schemas.Layout) error {
 }
 
 // overlay returns s with each setting that the options give in its place.
-func (o Options) overlay(s schemas.Settings) (schemas.Settings, error) {
+func (o Options) overlay(s manifest.Settings) (manifest.Settings, error) {
 	s.Topic, s.CRS = cmp.Or(o.Topic, s.Topic), cmp.Or(o.CRS, s.CRS)
 	s.CellSize, s.Layout = cmp.Or(o.CellSize, s.CellSize), cmp.Or(o.Layout, s.Layout)
-	s.Retention = cmp.Or(schemas.Duration(o.Retention), s.Retention)
+	s.Retention = cmp.Or(manifest.Duration(o.Retention), s.Retention)
 	if len(o.Config) > 0 {
 		s.Config = o.Config
 	}
@@ -127,7 +129,7 @@ func (o Options) overlay(s schemas.Settings) (schemas.Settings, error) {
 }
 
 // disagreement names the first setting in which wanted differs from stored.
-func disagreement(stored, wanted schemas.Settings) error {
+func disagreement(stored, wanted manifest.Settings) error {
 	const replay = "leave it out, or change it with replay"
 	const fixed = "leave it out, or make a new index"
 	switch {

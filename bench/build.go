@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/shapeloom/shapeloom/bench/dataset"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 )
 
 // build times a file's way to spatially sorted GeoParquet.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/shapeloom/shapeloom/bench/dataset"
 	"github.com/shapeloom/shapeloom/index"
-	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

@@ -12,10 +12,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/role"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -43,7 +44,7 @@ type Options struct {
 	// Goal, if set, ends the committer at the first version that meets it, whoever commits that.
 	Goal func(*table.Snapshot) bool
 	// Progress, if set, hears how many tasks of the current phase are done.
-	Progress func(phase schemas.Phase, done, total int)
+	Progress func(phase protocol.Phase, done, total int)
 }
 
 // committer is what lasts from one session to the next.
@@ -73,7 +74,7 @@ func Run(ctx context.Context, env *role.Env, head *table.Snapshot, options Optio
 
 // CreateTopics creates an index's own topics, unless they exist. Nothing in them
 // outlives a plan, so retention only backs up the trimming.
-func CreateTopics(ctx context.Context, client *kafka.Client, names schemas.Names, shufflePartitions int32) error {
+func CreateTopics(ctx context.Context, client *kafka.Client, names protocol.Names, shufflePartitions int32) error {
 	configs := map[string]string{
 		"cleanup.policy":    "delete",
 		"max.message.bytes": "2097152",

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -11,11 +13,11 @@ import (
 func (s *surveyed) draft() *flight {
 	state := s.head.State
 	// A partition that was added since is read from its start.
-	state.Sources = append(slices.Clone(state.Sources), make([]schemas.Progress, max(0, len(s.held)-len(state.Sources)))...)
+	state.Sources = append(slices.Clone(state.Sources), make([]manifest.Progress, max(0, len(s.held)-len(state.Sources)))...)
 	return &flight{
 		base: s.head, state: state, layout: s.head.Layout,
 		stored: slices.Concat(s.head.Segments, s.head.Rejects),
-		plan:   schemas.Plan{Base: s.head.Version, Settings: s.head.Settings, Source: s.source, Shuffle: s.shuffle},
+		plan:   protocol.Plan{Base: s.head.Version, Settings: s.head.Settings, Source: s.source, Shuffle: s.shuffle},
 	}
 }
 
@@ -23,7 +25,7 @@ func (s *surveyed) draft() *flight {
 func (s *surveyed) cut(policy Policy) (*flight, error) {
 	var f *flight
 	for p, held := range s.held {
-		var progress schemas.Progress
+		var progress manifest.Progress
 		if p < len(s.head.State.Sources) {
 			progress = s.head.State.Sources[p]
 		}

@@ -8,14 +8,18 @@ import (
 	"time"
 
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // flight is the plan in flight, and the version that it is building.
 type flight struct {
 	base   *table.Snapshot
-	plan   schemas.Plan
+	plan   protocol.Plan
 	splits []schemas.Split
 	replay *Replay
 	// limit caps the plan's weight, and backlog says that it did.
@@ -23,13 +27,13 @@ type flight struct {
 	backlog bool
 
 	// The next version so far. stored and dropped share out the base's segments.
-	state           schemas.State
-	layout          schemas.Layout
-	stored, dropped []schemas.Segment
+	state           manifest.State
+	layout          manifest.Layout
+	stored, dropped []manifest.Segment
 
 	// The current phase, the report that ended each task, and how many have none.
-	order   *schemas.Order
-	reports []*schemas.Report
+	order   *protocol.Order
+	reports []*protocol.Report
 	open    int
 
 	// emitted counts the values that the accepted attempts wrote to each shuffle partition.
@@ -51,11 +55,11 @@ func (f *flight) addSplit(s schemas.Split) {
 	}
 }
 
-func holdsRows(s schemas.Segment) bool { return s.Cell != schemas.RejectCell }
+func holdsRows(s manifest.Segment) bool { return s.Cell != manifest.RejectCell }
 
 // fresh reports whether no stored shape ties the plan to a layout or a CRS.
 func (f *flight) fresh() bool {
-	return !slices.ContainsFunc(f.stored, func(s schemas.Segment) bool { return s.Cell >= 0 })
+	return !slices.ContainsFunc(f.stored, func(s manifest.Segment) bool { return s.Cell >= 0 })
 }
 
 // launch starts the first phase.
@@ -93,27 +97,27 @@ func (f *flight) trim(weights []float64) (share float64) {
 }
 
 func (f *flight) beginMapping() {
-	f.begin(schemas.Order{Phase: schemas.Mapping, Splits: f.splits, Cells: f.layout.Cells})
+	f.begin(protocol.Order{Phase: protocol.Mapping, Splits: f.splits, Cells: f.layout.Cells})
 }
 
-func (f *flight) begin(order schemas.Order) {
+func (f *flight) begin(order protocol.Order) {
 	order.Plan = f.plan
 	f.order, f.open = &order, len(order.Tasks())
-	f.reports = make([]*schemas.Report, f.open)
+	f.reports = make([]*protocol.Report, f.open)
 }
 
 // awaits reports whether r is about a task that is still open. The first attempt
 // to report is the accepted one.
-func (f *flight) awaits(r *schemas.Report) bool {
+func (f *flight) awaits(r *protocol.Report) bool {
 	return r.Plan == f.plan.ID && r.Phase == f.order.Phase && r.Task < len(f.reports) && f.reports[r.Task] == nil
 }
 
 // advance ends a phase whose every task is reported, and begins the next.
 func (f *flight) advance() error {
 	switch f.order.Phase {
-	case schemas.Sampling:
+	case protocol.Sampling:
 		return f.afterSampling()
-	case schemas.Mapping:
+	case protocol.Mapping:
 		return f.afterMapping()
 	default:
 		return f.afterReducing()
@@ -139,13 +143,13 @@ func (f *flight) afterMapping() error {
 	if err := f.account(); err != nil {
 		return err
 	}
-	order := schemas.Order{Phase: schemas.Reducing, Accepted: map[string][]string{}}
-	var fields [][]schemas.Field
-	spans, incoming := schemas.Ranges{}, map[schemas.CellID]int64{}
+	order := protocol.Order{Phase: protocol.Reducing, Accepted: map[string][]string{}}
+	var fields [][]typing.Field
+	spans, incoming := manifest.Ranges{}, map[manifest.CellID]int64{}
 	f.emitted = map[int32]int64{}
 	for _, r := range f.reports {
 		m := r.Mapped
-		order.Accepted[m.Attempt], fields = schemas.FieldNames(m.Fields), append(fields, m.Fields)
+		order.Accepted[m.Attempt], fields = wire.FieldNames(m.Fields), append(fields, m.Fields)
 		for p, shuffled := range m.Shuffled {
 			spans[p] = spans[p].Union(shuffled.Range)
 			f.emitted[p] += shuffled.Values
@@ -164,7 +168,7 @@ func (f *flight) afterMapping() error {
 	}
 	order.Columns = f.state.Columns
 
-	rewrites := map[int32][]schemas.Rewrite{}
+	rewrites := map[int32][]protocol.Rewrite{}
 	for _, rewrite := range f.upkeep(incoming, widened) {
 		p := rewrite.Cell.ID.Partition(f.plan.Shuffle.Partitions)
 		rewrites[p] = append(rewrites[p], rewrite)
@@ -172,7 +176,7 @@ func (f *flight) afterMapping() error {
 	// A partition with nothing to do is sealed as it stands.
 	for p := range f.plan.Shuffle.Partitions {
 		if spans[p].Len() > 0 || rewrites[p] != nil {
-			order.Reductions = append(order.Reductions, schemas.Reduction{Partition: p, Range: spans[p], Rewrites: rewrites[p]})
+			order.Reductions = append(order.Reductions, protocol.Reduction{Partition: p, Range: spans[p], Rewrites: rewrites[p]})
 		}
 	}
 	f.begin(order)
@@ -181,7 +185,7 @@ func (f *flight) afterMapping() error {
 
 // account checks the accepted attempts' counts, and adds them to the state.
 func (f *flight) account() error {
-	outcome := schemas.ReplayOutcome{}
+	outcome := manifest.ReplayOutcome{}
 	f.state.Counters = maps.Collect(maps.All(f.state.Counters))
 	for i, r := range f.reports {
 		m, split := r.Mapped, f.splits[i]
@@ -214,7 +218,7 @@ func (f *flight) account() error {
 	return f.checkReadable()
 }
 
-func (f *flight) extend(split schemas.Split, m *schemas.Mapped) {
+func (f *flight) extend(split schemas.Split, m *protocol.Mapped) {
 	progress := &f.state.Sources[split.Partition]
 	progress.Start, progress.End = min(progress.Start, split.Start), max(progress.End, split.End)
 	if m.Epoch != nil && (progress.Epoch == nil || m.Epoch.End > progress.Epoch.End) {
@@ -229,7 +233,7 @@ func (f *flight) extend(split schemas.Split, m *schemas.Mapped) {
 
 func (f *flight) afterReducing() error {
 	change := table.Change{Settings: f.plan.Settings, Remove: f.dropped}
-	parts := map[schemas.CellID][]schemas.Cell{}
+	parts := map[manifest.CellID][]manifest.Cell{}
 	for i, r := range f.reports {
 		work, sealed := f.order.Reductions[i], r.Sealed
 		if sealed.Values != f.emitted[work.Partition] {
@@ -283,7 +287,7 @@ func (f *flight) stalled(waited time.Duration) error {
 		}
 	}
 	role, topic := "partitioner", f.plan.Source.Name
-	if f.order.Phase == schemas.Reducing {
+	if f.order.Phase == protocol.Reducing {
 		role, topic = "reducer", f.plan.Shuffle.Name
 	}
 	return fmt.Errorf("no progress for %v on partitions %v of topic %s: is a %s running?", waited, slices.Compact(partitions), topic, role)

@@ -6,7 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/shapeloom/shapeloom/internal/cells"
+	"github.com/shapeloom/shapeloom/internal/geo/cells"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -17,7 +19,7 @@ const minCellWeight = 2 << 20
 const sampleTasks = 4
 
 func (f *flight) beginSampling() {
-	order := schemas.Order{Phase: schemas.Sampling}
+	order := protocol.Order{Phase: protocol.Sampling}
 	for _, split := range f.splits {
 		order.Splits = append(order.Splits, divide(split, int64(max(1, sampleTasks/len(f.splits))))...)
 	}
@@ -32,7 +34,7 @@ func (f *flight) afterSampling() error {
 	if err := f.checkReadable(); err != nil && len(f.stored) == 0 {
 		return err
 	}
-	var samples []schemas.Sample
+	var samples []cells.Sample
 	var total float64
 	weights := make([]float64, len(f.splits))
 	whole := 0
@@ -63,7 +65,7 @@ func (f *flight) afterSampling() error {
 }
 
 // elect returns the CRS that most shapes declare or, if none does, what most could be in.
-func elect(reports []*schemas.Report) (best schemas.CRS) {
+func elect(reports []*protocol.Report) (best schemas.CRS) {
 	declared := map[schemas.CRS]int64{}
 	var lead int64
 	for _, r := range reports {
@@ -84,7 +86,7 @@ func elect(reports []*schemas.Report) (best schemas.CRS) {
 }
 
 // withParts replaces each cell that has split by its parts.
-func withParts(layout schemas.Layout, parts map[schemas.CellID][]schemas.Cell) schemas.Layout {
+func withParts(layout manifest.Layout, parts map[manifest.CellID][]manifest.Cell) manifest.Layout {
 	if len(parts) == 0 {
 		return layout
 	}

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -31,7 +32,7 @@ type (
 	// woke says that the machine's alarm has come.
 	woke struct{}
 	// reported brings a worker's report.
-	reported struct{ schemas.Report }
+	reported struct{ protocol.Report }
 	// overruled says that another committer's order has followed ours.
 	overruled struct{}
 	// committed answers commit.
@@ -54,7 +55,7 @@ type (
 	// survey asks for a surveyed.
 	survey struct{}
 	// announce sends an order.
-	announce struct{ order *schemas.Order }
+	announce struct{ order *protocol.Order }
 	// commit asks for the version after base, if it is absent.
 	commit struct {
 		base   *table.Snapshot
@@ -179,7 +180,7 @@ func (m *machine) sleep(now time.Time) {
 	}
 }
 
-func (m *machine) onReported(now time.Time, r *schemas.Report) []action {
+func (m *machine) onReported(now time.Time, r *protocol.Report) []action {
 	f := m.flight
 	if f == nil || !f.awaits(r) {
 		return nil
@@ -268,7 +269,7 @@ func (m *machine) fail(now time.Time, err error) []action {
 
 // idle tells the workers to drop whatever they have, and where the index ends.
 func idle(head *table.Snapshot) announce {
-	order := &schemas.Order{Phase: schemas.Idle}
+	order := &protocol.Order{Phase: protocol.Idle}
 	for _, p := range head.State.Sources {
 		order.Indexed = append(order.Indexed, p.End)
 	}

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -57,7 +59,7 @@ type player struct {
 	machine
 	now    time.Time
 	head   *table.Snapshot
-	orders map[string]*schemas.Order
+	orders map[string]*protocol.Order
 	change table.Change
 }
 
@@ -66,12 +68,12 @@ func newPlayer() *player {
 	return &player{
 		Interval: 10 * time.Second, Deadline: 30 * time.Second, PlanSize: 10_000,
 		newID: func() string { plans++; return "p" + strconv.Itoa(plans) },
-		now:   time.Unix(0, 0), orders: map[string]*schemas.Order{},
+		now:   time.Unix(0, 0), orders: map[string]*protocol.Order{},
 		head: &table.Snapshot{
-			Version: 1, Settings: schemas.Settings{TopicID: "id", CellSize: 1 << 20},
-			State:    schemas.State{Sources: []schemas.Progress{{End: 10, Epoch: &schemas.Epoch{End: 10}}}},
-			Layout:   schemas.Layout{Cells: []schemas.Cell{{ID: 1}}, NextID: 2},
-			Segments: []schemas.Segment{{Path: "old", Cell: 1, Rows: 10, Weight: 1000, Offsets: schemas.Ranges{0: {End: 10}}}},
+			Version: 1, Settings: manifest.Settings{TopicID: "id", CellSize: 1 << 20},
+			State:    manifest.State{Sources: []manifest.Progress{{End: 10, Epoch: &manifest.Epoch{End: 10}}}},
+			Layout:   manifest.Layout{Cells: []manifest.Cell{{ID: 1}}, NextID: 2},
+			Segments: []manifest.Segment{{Path: "old", Cell: 1, Rows: 10, Weight: 1000, Offsets: manifest.Ranges{0: {End: 10}}}},
 		},
 	}
 }
@@ -110,7 +112,7 @@ func parseRange(text string) (r schemas.Range) {
 }
 
 func (p *player) survey(words []string) surveyed {
-	s := surveyed{head: p.head, source: schemas.Topic{Name: "ships", ID: "id"}, shuffle: schemas.Topic{Name: "shuffle", Partitions: 2}}
+	s := surveyed{head: p.head, source: protocol.Topic{Name: "ships", ID: "id"}, shuffle: protocol.Topic{Name: "shuffle", Partitions: 2}}
 	for _, word := range words {
 		switch key, value, _ := strings.Cut(word, "="); key {
 		case "topic":
@@ -133,20 +135,20 @@ func (p *player) report(words []string) reported {
 	for i, word := range words[2:] {
 		n[i], _ = strconv.ParseInt(word, 10, 64)
 	}
-	r := schemas.Report{Plan: words[1], Phase: p.orders[words[1]].Phase, Task: int(n[0])}
+	r := protocol.Report{Plan: words[1], Phase: p.orders[words[1]].Phase, Task: int(n[0])}
 	switch words[0] {
 	case "mapped": // rows
-		r.Phase, r.Mapped = schemas.Mapping, &schemas.Mapped{
+		r.Phase, r.Mapped = protocol.Mapping, &protocol.Mapped{
 			Attempt: "a" + words[3], Read: n[1], Mapped: n[1], Rows: n[1],
-			Shuffled: map[int32]schemas.Shuffled{1: {Range: schemas.Range{End: 1}, Values: n[1]}},
+			Shuffled: map[int32]protocol.Shuffled{1: {Range: schemas.Range{End: 1}, Values: n[1]}},
 		}
 	case "sealed": // rows from the shuffle, rows written
-		r.Sealed = &schemas.Sealed{Values: n[1], Segments: []schemas.Segment{{Cell: 1, Rows: n[2]}}}
+		r.Sealed = &protocol.Sealed{Values: n[1], Segments: []manifest.Segment{{Cell: 1, Rows: n[2]}}}
 		if len(p.orders[words[1]].Plan.Replayed) > 0 {
 			r.Sealed.Dropped = n[1]
 		}
 	case "failed", "panicked":
-		r.Failed = &schemas.Failed{Error: words[0], Permanent: words[0] == "panicked"}
+		r.Failed = &protocol.Failed{Error: words[0], Permanent: words[0] == "panicked"}
 	}
 	return reported{r}
 }

@@ -11,8 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -27,7 +28,7 @@ type Replay struct {
 	To map[int32]schemas.Offset `json:"to,omitempty"`
 	// Settings has the Format, Registry, CRS and Config to use from now on, and the
 	// Mapper that the requester expects to do the work.
-	Settings schemas.Settings `json:"settings"`
+	Settings manifest.Settings `json:"settings"`
 }
 
 func replayPath(id string) string { return path.Join(replaysFolder, id+".json") }
@@ -85,7 +86,7 @@ func readReplay(ctx context.Context, st store.Store, name string) (r *Replay, er
 // cutReplay plans the open request, or says why it cannot be done.
 func (s *surveyed) cutReplay() (*flight, error) {
 	f, r := s.draft(), s.replay
-	f.replay, f.plan.Replayed = r, schemas.Ranges{}
+	f.replay, f.plan.Replayed = r, manifest.Ranges{}
 	settings := &f.plan.Settings
 	settings.Format, settings.Registry, settings.CRS, settings.Config = r.Settings.Format, r.Settings.Registry, r.Settings.CRS, r.Settings.Config
 	for _, p := range slices.Sorted(maps.Keys(r.From)) {
@@ -136,7 +137,7 @@ func (f *flight) replayPartition(p int32, held schemas.Range) error {
 	return nil
 }
 
-func covers(outer, inner schemas.Ranges) bool {
+func covers(outer, inner manifest.Ranges) bool {
 	for p, r := range inner {
 		if r.Clip(outer[p]) != r {
 			return false
@@ -149,6 +150,6 @@ func covers(outer, inner schemas.Ranges) bool {
 func (s *surveyed) refuse(plan string, why error) commit {
 	state := s.head.State
 	state.Plan = plan
-	state.AddOutcome(schemas.ReplayOutcome{ID: s.replay.ID, Refusal: strings.ToValidUTF8(why.Error(), "?")})
+	state.AddOutcome(manifest.ReplayOutcome{ID: s.replay.ID, Refusal: strings.ToValidUTF8(why.Error(), "?")})
 	return commit{base: s.head, change: table.Change{Settings: s.head.Settings, State: state, Layout: s.head.Layout}}
 }

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
 )
 
 // lookUps is how many files are looked for at once.
@@ -17,7 +17,7 @@ const lookUps = 32
 
 // checkStored keeps out of the log a segment that was sealed somewhere else. A copy
 // of an index has the same id, so its roles join the same groups and take our tasks.
-func checkStored(ctx context.Context, st store.Store, segments []schemas.Segment) error {
+func checkStored(ctx context.Context, st store.Store, segments []manifest.Segment) error {
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.SetLimit(lookUps)
 	for _, s := range segments {
@@ -32,7 +32,7 @@ func checkStored(ctx context.Context, st store.Store, segments []schemas.Segment
 	return checks.Wait()
 }
 
-func readLastByte(ctx context.Context, st store.Store, s schemas.Segment) error {
+func readLastByte(ctx context.Context, st store.Store, s manifest.Segment) error {
 	file, err := st.Open(ctx, s.Path)
 	if err != nil {
 		return err

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -59,7 +61,7 @@ type simulation struct {
 	log      []*table.Snapshot
 	replay   *Replay
 	leaders  []*machine
-	attempts map[string]map[schemas.CellID][]row
+	attempts map[string]map[manifest.CellID][]row
 	files    map[string][]row
 }
 
@@ -71,8 +73,8 @@ type pending struct {
 func newSimulation(seed uint64) *simulation {
 	s := &simulation{
 		random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(0, 0), faulty: true, ends: make([]schemas.Offset, 2),
-		log:      []*table.Snapshot{{Settings: schemas.Settings{TopicID: "t", CellSize: 12 * rowWeight, Layout: "str"}}},
-		attempts: map[string]map[schemas.CellID][]row{}, files: map[string][]row{},
+		log:      []*table.Snapshot{{Settings: manifest.Settings{TopicID: "t", CellSize: 12 * rowWeight, Layout: "str"}}},
+		attempts: map[string]map[manifest.CellID][]row{}, files: map[string][]row{},
 	}
 	s.leaders = []*machine{s.newMachine(), s.newMachine()}
 	return s
@@ -180,7 +182,7 @@ func (s *simulation) survey() event {
 	if s.chance(0.05) {
 		return faulted{errors.New("outage")}
 	}
-	e := surveyed{head: s.log[len(s.log)-1], source: schemas.Topic{ID: "t"}, shuffle: schemas.Topic{Partitions: 3}}
+	e := surveyed{head: s.log[len(s.log)-1], source: protocol.Topic{ID: "t"}, shuffle: protocol.Topic{Partitions: 3}}
 	for _, end := range s.ends {
 		e.held = append(e.held, schemas.Range{End: end})
 	}
@@ -190,7 +192,7 @@ func (s *simulation) survey() event {
 	return e
 }
 
-func (s *simulation) announce(from *machine, order *schemas.Order) {
+func (s *simulation) announce(from *machine, order *protocol.Order) {
 	for _, m := range s.leaders {
 		if m != from {
 			s.deliver(func() { s.feed(m, overruled{}) })
@@ -210,14 +212,14 @@ func (s *simulation) announce(from *machine, order *schemas.Order) {
 	}
 }
 
-func (s *simulation) work(order *schemas.Order, task int) schemas.Report {
-	report := schemas.Report{Plan: order.Plan.ID, Phase: order.Phase, Task: task}
+func (s *simulation) work(order *protocol.Order, task int) protocol.Report {
+	report := protocol.Report{Plan: order.Plan.ID, Phase: order.Phase, Task: task}
 	switch {
 	case s.chance(0.02):
-		report.Failed = &schemas.Failed{Error: "disk full"}
-	case order.Phase == schemas.Sampling:
-		report.Mapped, report.Sampled = &schemas.Mapped{}, &schemas.Sampled{Weight: rowWeight * order.Splits[task].Len()}
-	case order.Phase == schemas.Mapping:
+		report.Failed = &protocol.Failed{Error: "disk full"}
+	case order.Phase == protocol.Sampling:
+		report.Mapped, report.Sampled = &protocol.Mapped{}, &protocol.Sampled{Weight: rowWeight * order.Splits[task].Len()}
+	case order.Phase == protocol.Mapping:
 		report.Mapped = s.attempt(order, order.Splits[task])
 	default:
 		report.Sealed = s.reduce(order, order.Reductions[task])
@@ -226,26 +228,26 @@ func (s *simulation) work(order *schemas.Order, task int) schemas.Report {
 }
 
 // attempt picks cells at random, so that no two attempts are interchangeable.
-func (s *simulation) attempt(order *schemas.Order, split schemas.Split) *schemas.Mapped {
+func (s *simulation) attempt(order *protocol.Order, split schemas.Split) *protocol.Mapped {
 	n := split.Len()
-	m := &schemas.Mapped{
+	m := &protocol.Mapped{
 		Attempt: s.id(), Read: n, Mapped: n, Rows: n, Counters: map[string]int64{"seen": n},
-		Shuffled: map[int32]schemas.Shuffled{}, Weights: map[schemas.CellID]int64{},
+		Shuffled: map[int32]protocol.Shuffled{}, Weights: map[manifest.CellID]int64{},
 	}
-	rows := map[schemas.CellID][]row{}
+	rows := map[manifest.CellID][]row{}
 	for offset := split.Start; offset < split.End; offset++ {
 		cell := order.Cells[s.random.IntN(len(order.Cells))].ID
 		p := cell.Partition(order.Plan.Shuffle.Partitions)
 		rows[cell] = append(rows[cell], row{split.Partition, offset})
-		m.Shuffled[p] = schemas.Shuffled{End: 1, Values: m.Shuffled[p].Values + 1}
+		m.Shuffled[p] = protocol.Shuffled{End: 1, Values: m.Shuffled[p].Values + 1}
 		m.Weights[cell] += rowWeight
 	}
 	s.attempts[m.Attempt] = rows
 	return m
 }
 
-func (s *simulation) reduce(order *schemas.Order, work schemas.Reduction) *schemas.Sealed {
-	sealed, heaps := &schemas.Sealed{Parts: map[schemas.CellID][]schemas.Cell{}}, map[schemas.CellID][]row{}
+func (s *simulation) reduce(order *protocol.Order, work protocol.Reduction) *protocol.Sealed {
+	sealed, heaps := &protocol.Sealed{Parts: map[manifest.CellID][]manifest.Cell{}}, map[manifest.CellID][]row{}
 	for _, attempt := range slices.Sorted(maps.Keys(order.Accepted)) {
 		for _, cell := range slices.Sorted(maps.Keys(s.attempts[attempt])) {
 			if cell.Partition(order.Plan.Shuffle.Partitions) != work.Partition {
@@ -264,9 +266,9 @@ func (s *simulation) reduce(order *schemas.Order, work schemas.Reduction) *schem
 	}
 	for _, cell := range slices.Sorted(maps.Keys(heaps)) {
 		if rows := heaps[cell]; len(rows) > 0 {
-			segment := schemas.Segment{
+			segment := manifest.Segment{
 				Path: fmt.Sprintf("v%d-cell-%016s.parquet", order.Plan.Base+1, s.id()), Cell: cell,
-				Rows: int64(len(rows)), Weight: int64(len(rows)) * rowWeight, Offsets: schemas.Ranges{},
+				Rows: int64(len(rows)), Weight: int64(len(rows)) * rowWeight, Offsets: manifest.Ranges{},
 			}
 			for _, r := range rows {
 				segment.Offsets[r.partition] = segment.Offsets[r.partition].Union(schemas.Range{Start: r.offset, End: r.offset + 1})
@@ -277,7 +279,7 @@ func (s *simulation) reduce(order *schemas.Order, work schemas.Reduction) *schem
 	return sealed
 }
 
-func (s *simulation) rewrite(order *schemas.Order, rewrite schemas.Rewrite, heaps map[schemas.CellID][]row, sealed *schemas.Sealed) {
+func (s *simulation) rewrite(order *protocol.Order, rewrite protocol.Rewrite, heaps map[manifest.CellID][]row, sealed *protocol.Sealed) {
 	cell := rewrite.Cell.ID
 	for _, stored := range rewrite.Segments {
 		for _, r := range s.files[stored.Path] {
@@ -297,7 +299,7 @@ func (s *simulation) rewrite(order *schemas.Order, rewrite schemas.Rewrite, heap
 	}
 	delete(heaps, cell)
 	for _, part := range rewrite.Into {
-		sealed.Parts[cell] = append(sealed.Parts[cell], schemas.Cell{ID: part})
+		sealed.Parts[cell] = append(sealed.Parts[cell], manifest.Cell{ID: part})
 	}
 }
 
@@ -307,7 +309,7 @@ func (s *simulation) commit(c commit) event {
 	}
 	next := &table.Snapshot{Version: c.base.Version + 1, Settings: c.change.Settings, State: c.change.State, Layout: c.change.Layout}
 	for _, segment := range slices.Concat(c.base.Segments, c.change.Add) {
-		if !slices.ContainsFunc(c.change.Remove, func(gone schemas.Segment) bool { return gone.Path == segment.Path }) {
+		if !slices.ContainsFunc(c.change.Remove, func(gone manifest.Segment) bool { return gone.Path == segment.Path }) {
 			next.Segments = append(next.Segments, segment)
 		}
 	}
@@ -328,7 +330,7 @@ func (s *simulation) check(head *table.Snapshot) error {
 	}
 	seen := map[row]bool{}
 	for _, segment := range head.Segments {
-		if !slices.ContainsFunc(head.Layout.Cells, func(c schemas.Cell) bool { return c.ID == segment.Cell }) {
+		if !slices.ContainsFunc(head.Layout.Cells, func(c manifest.Cell) bool { return c.ID == segment.Cell }) {
 			return fmt.Errorf("cell %d is not in the layout", segment.Cell)
 		}
 		for _, r := range s.files[segment.Path] {

@@ -6,8 +6,9 @@ import (
 	"fmt"
 
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -42,7 +43,7 @@ func surveySource(ctx context.Context, client *kafka.Client, head *table.Snapsho
 	return s, err
 }
 
-func lookUp(ctx context.Context, client *kafka.Client, name string) (schemas.Topic, error) {
+func lookUp(ctx context.Context, client *kafka.Client, name string) (protocol.Topic, error) {
 	topic, err := client.Topic(ctx, name)
 	if errors.Is(err, kafka.ErrNoTopic) {
 		err = fault.Permanentf("topic %s, which the index follows, was deleted: the index is intact, but cannot go on", name)
@@ -53,7 +54,7 @@ func lookUp(ctx context.Context, client *kafka.Client, name string) (schemas.Top
 // surveyed answers survey: the index and its topics as they are now.
 type surveyed struct {
 	head            *table.Snapshot
-	source, shuffle schemas.Topic
+	source, shuffle protocol.Topic
 	// held is each source partition's oldest offset and last stable offset.
 	held []schemas.Range
 	// epochEnds is where each partition's log leaves the epoch last indexed.
@@ -64,7 +65,7 @@ type surveyed struct {
 
 // checkSource makes sure that the topic still has the history that was indexed.
 func (s *surveyed) checkSource() error {
-	if err := s.head.Settings.CheckTopic(s.source); err != nil {
+	if err := s.source.Check(&s.head.Settings); err != nil {
 		return err
 	}
 	for p, progress := range s.head.State.Sources {

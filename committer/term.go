@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/control"
+	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/role"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/transport/control"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -27,7 +29,7 @@ type term struct {
 	// ordered is the span of our last order on the control topic.
 	ordered schemas.Range
 	// phase is that order's, and began is when it went out.
-	phase schemas.Phase
+	phase protocol.Phase
 	began time.Time
 	// surveyed is when the last survey, and so the plan in flight, began.
 	surveyed time.Time
@@ -43,8 +45,8 @@ type term struct {
 
 func newTerm(c *committer, s *role.Session) *term {
 	return &term{
-		committer: c, session: s, machine: machine{Policy: c.Policy, newID: schemas.NewID},
-		phase: schemas.Idle, littered: !c.Settings.Built,
+		committer: c, session: s, machine: machine{Policy: c.Policy, newID: manifest.NewID},
+		phase: protocol.Idle, littered: !c.Settings.Built,
 		trims: map[string]map[int32]schemas.Offset{}, warned: map[string]time.Time{},
 	}
 }
@@ -113,7 +115,7 @@ func (t *term) do(ctx context.Context, a action) (answer event, err error) {
 		answer, err = t.commit(ctx, a)
 	case warn:
 		t.metrics.failures.Inc()
-		t.phase, t.littered = schemas.Idle, true
+		t.phase, t.littered = protocol.Idle, true
 		t.Log.Warn("trying again", "version", t.head.Version, "cause", a.err)
 	case stop:
 		return nil, fault.Permanent(a.err)
@@ -153,7 +155,7 @@ func (t *term) survey(ctx context.Context) (s surveyed, err error) {
 }
 
 // empty trims all of a topic, or plans that keep failing would fill Kafka's disks.
-func (t *term) empty(ctx context.Context, topic schemas.Topic) error {
+func (t *term) empty(ctx context.Context, topic protocol.Topic) error {
 	held, err := t.session.Client.Held(ctx, topic)
 	ends := map[int32]schemas.Offset{}
 	for p, r := range held {
@@ -164,20 +166,20 @@ func (t *term) empty(ctx context.Context, topic schemas.Topic) error {
 	return errors.Join(err, t.session.Client.Trim(ctx, topic.Name, ends))
 }
 
-func (t *term) announce(ctx context.Context, order *schemas.Order) (err error) {
+func (t *term) announce(ctx context.Context, order *protocol.Order) (err error) {
 	t.enter(order.Phase)
-	if t.ordered, err = t.session.Send(ctx, control.Message{Order: order}); err == nil && order.Phase == schemas.Idle {
+	if t.ordered, err = t.session.Send(ctx, control.Message{Order: order}); err == nil && order.Phase == protocol.Idle {
 		t.trims[t.Names().Control] = map[int32]schemas.Offset{0: t.ordered.Start}
 	}
 	return err
 }
 
 // enter times the phase that ends.
-func (t *term) enter(phase schemas.Phase) {
+func (t *term) enter(phase protocol.Phase) {
 	if phase == t.phase {
 		return
 	}
-	if t.phase != schemas.Idle {
+	if t.phase != protocol.Idle {
 		t.metrics.phases.WithLabelValues(string(t.phase)).Observe(time.Since(t.began).Seconds())
 		t.Log.Debug("phase done", "phase", t.phase, "took", time.Since(t.began))
 	}
@@ -226,7 +228,7 @@ func (t *term) tidy(ctx context.Context) {
 	}
 	t.untidy = false
 	t.chore(ctx, "_master.grid", func() error { return t.head.ReconcileMaster(ctx, t.Store) })
-	if retention := cmp.Or(time.Duration(t.head.Settings.Retention), schemas.DefaultRetention); retention != t.retention {
+	if retention := cmp.Or(time.Duration(t.head.Settings.Retention), manifest.DefaultRetention); retention != t.retention {
 		t.janitor, t.retention = table.NewJanitor(t.Store, retention), retention
 	}
 	t.chore(ctx, "clean-up", func() error { return t.janitor.Tidy(ctx, t.head) })

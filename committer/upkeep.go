@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -21,17 +23,17 @@ const (
 
 // ledger is what upkeep knows of one cell.
 type ledger struct {
-	cell     schemas.Cell
+	cell     manifest.Cell
 	incoming int64
 	// must are the segments that the plan has to rewrite, and may are the others, lightest first.
-	must, may []schemas.Segment
+	must, may []manifest.Segment
 	weight    int64
 	newest    schemas.Version
 }
 
 // upkeep chooses the segments that the plan rewrites and the cells that it splits.
 // What can wait is done only up to a budget, so that no plan is held up for long.
-func (f *flight) upkeep(incoming map[schemas.CellID]int64, widened bool) (rewrites []schemas.Rewrite) {
+func (f *flight) upkeep(incoming map[manifest.CellID]int64, widened bool) (rewrites []protocol.Rewrite) {
 	if f.plan.Settings.Pairs {
 		return nil
 	}
@@ -43,7 +45,7 @@ func (f *flight) upkeep(incoming map[schemas.CellID]int64, widened bool) (rewrit
 	// The first layout has just been made to measure.
 	divisible := !f.layout.Fixed && !f.fresh()
 	for _, l := range f.ledgers(incoming, widened) {
-		rewrite := schemas.Rewrite{Cell: l.cell}
+		rewrite := protocol.Rewrite{Cell: l.cell}
 		switch total := l.weight + l.incoming; {
 		case divisible && l.cell.ID >= 0 && total > max(cellSize*5/4, 2*l.cell.Indivisible) && (budget > 0 || total > 2*cellSize):
 			rewrite.Segments = slices.Concat(l.must, l.may)
@@ -67,10 +69,10 @@ func (f *flight) upkeep(incoming map[schemas.CellID]int64, widened bool) (rewrit
 }
 
 // ledgers returns one for each cell, heaviest first.
-func (f *flight) ledgers(incoming map[schemas.CellID]int64, widened bool) []*ledger {
+func (f *flight) ledgers(incoming map[manifest.CellID]int64, widened bool) []*ledger {
 	var all []*ledger
-	byCell := map[schemas.CellID]*ledger{}
-	for _, cell := range slices.Concat(f.layout.Cells, []schemas.Cell{{ID: schemas.NullCell}, {ID: schemas.RejectCell}}) {
+	byCell := map[manifest.CellID]*ledger{}
+	for _, cell := range slices.Concat(f.layout.Cells, []manifest.Cell{{ID: manifest.NullCell}, {ID: manifest.RejectCell}}) {
 		byCell[cell.ID] = &ledger{cell: cell, incoming: incoming[cell.ID]}
 		all = append(all, byCell[cell.ID])
 	}
@@ -81,11 +83,11 @@ func (f *flight) ledgers(incoming map[schemas.CellID]int64, widened bool) []*led
 		} else {
 			l.may = append(l.may, s)
 		}
-		version, _ := schemas.SegmentVersion(s.Path)
+		version, _ := manifest.SegmentVersion(s.Path)
 		l.weight, l.newest = l.weight+s.Weight, max(l.newest, version)
 	}
 	for _, l := range all {
-		slices.SortStableFunc(l.may, func(a, b schemas.Segment) int { return cmp.Compare(a.Weight, b.Weight) })
+		slices.SortStableFunc(l.may, func(a, b manifest.Segment) int { return cmp.Compare(a.Weight, b.Weight) })
 	}
 	slices.SortStableFunc(all, func(a, b *ledger) int { return cmp.Compare(b.weight+b.incoming, a.weight+a.incoming) })
 	return all
@@ -94,7 +96,7 @@ func (f *flight) ledgers(incoming map[schemas.CellID]int64, widened bool) []*led
 // merge returns the segments to rewrite with the cell's new rows: as few as keep
 // the cell within maxSegments, and then those that the ratio lets in. A ratio of
 // 0 means busyRatio if a merge is needed, and no merge otherwise.
-func (l *ledger) merge(cellSize, ratio int64) []schemas.Segment {
+func (l *ledger) merge(cellSize, ratio int64) []manifest.Segment {
 	small := l.may
 	for len(small) > 0 && small[len(small)-1].Weight >= cellSize {
 		small = small[:len(small)-1]

@@ -13,7 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom"
-	"github.com/shapeloom/shapeloom/internal/testenv"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/producer"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -78,7 +79,7 @@ func TestBuildReplacesAnIndexOnlyIfAsked(t *testing.T) {
 	w.verify()
 	files, err := w.store().List(w.ctx, "", "_z")
 	w.must(err)
-	rejects, err := w.store().List(w.ctx, schemas.RejectsFolder, "")
+	rejects, err := w.store().List(w.ctx, manifest.RejectsFolder, "")
 	if w.must(err); r.Rows != 3376 || len(files) != r.Segments+1 || files[0].Name != "notes.txt" || len(rejects) > 0 {
 		t.Errorf("%+v left %v and %v", r, files, rejects)
 	}
@@ -145,7 +146,7 @@ func TestAnEmptyInputMakesAnEmptyIndex(t *testing.T) {
 
 func (w *world) checkBalance() {
 	w.Helper()
-	weights := map[schemas.CellID]float64{}
+	weights := map[manifest.CellID]float64{}
 	var total, largest float64
 	for _, s := range w.head().Segments {
 		weights[s.Cell] += float64(s.Weight)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/index"
-	"github.com/shapeloom/shapeloom/internal/geometry"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/producer"
 	"github.com/shapeloom/shapeloom/schemas"
 )

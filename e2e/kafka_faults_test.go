@@ -12,7 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -75,7 +76,7 @@ func TestOurTopicsDeleted(t *testing.T) {
 	options.Mapper = hold.mapper
 	p := w.start(options)
 	w.caughtUp()
-	names := schemas.NamesOf(w.head().Settings.ID)
+	names := protocol.NamesOf(w.head().Settings.ID)
 	for _, topics := range [][]string{{names.Shuffle}, {names.Control}, {names.Shuffle, names.Control}} {
 		// In the middle of a plan.
 		held := hold.arm()
@@ -145,7 +146,7 @@ func TestShuffleWritesDoubled(t *testing.T) {
 	w.send(100)
 	w.mustCatchUp(w.options())
 	w.send(500)
-	fault := broker.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: schemas.NamesOf(w.head().Settings.ID).Shuffle, Err: kerr.RequestTimedOut, Count: 6})
+	fault := broker.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: protocol.NamesOf(w.head().Settings.ID).Shuffle, Err: kerr.RequestTimedOut, Count: 6})
 	w.mustCatchUp(w.options())
 	if fault.Hits() == 0 {
 		t.Error("no write timed out")

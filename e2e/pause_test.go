@@ -11,11 +11,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/store/storetest"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/testing/storetest"
 	"github.com/shapeloom/shapeloom/partitioner"
-	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // hold stops a process at a chosen point, until it is released.
@@ -127,7 +127,7 @@ func TestAPausedRoleWakesAfterItsSuccessorHasCleanedUp(t *testing.T) {
 		{"committer before it commits", shapeloom.Committer, storetest.Create, ".json"},
 		{"committer before it replaces the master file", shapeloom.Committer, storetest.Replace, "_master"},
 		{"committer before it checkpoints", shapeloom.Committer, storetest.Replace, "_last_checkpoint"},
-		{"committer before it lists segments", shapeloom.Committer, storetest.List, schemas.RejectsFolder},
+		{"committer before it lists segments", shapeloom.Committer, storetest.List, manifest.RejectsFolder},
 		{"committer before it deletes", shapeloom.Committer, storetest.Delete, ".parquet"},
 		{"reducer before it writes", shapeloom.Reducer, storetest.Write, ".parquet"},
 		{"reducer while it compacts", shapeloom.Reducer, storetest.ReadAt, ".parquet"},
@@ -265,7 +265,7 @@ func TestAPausedJanitorSparesWhatItDoesNotKnow(t *testing.T) {
 	t.Cleanup(hold.release)
 	head, st := w.head(), w.store()
 	go func() {
-		tidied <- table.NewJanitor(hold.store(storetest.List, schemas.RejectsFolder)(st), 0).Tidy(w.ctx, head)
+		tidied <- table.NewJanitor(hold.store(storetest.List, manifest.RejectsFolder)(st), 0).Tidy(w.ctx, head)
 	}()
 	w.awaits("the clean-up is about to list files", held)
 	w.send(100)

@@ -10,7 +10,8 @@ import (
 
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/index"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -41,7 +42,7 @@ func TestReplayIntoANewIndexByOffsets(t *testing.T) {
 
 	_, err = w.replay(w.options(), "0:10,1:75", "0:120,1:76")
 	w.must(err)
-	wanted := schemas.Ranges{0: {Start: 10, End: 120}, 1: {Start: 75, End: 76}}
+	wanted := manifest.Ranges{0: {Start: 10, End: 120}, 1: {Start: 75, End: 76}}
 	w.checkRanges(func(at place) bool { return wanted[at.partition].Holds(at.offset) })
 
 	// A wider replay then extends it both ways.

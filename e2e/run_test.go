@@ -13,10 +13,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/store/storetest"
-	"github.com/shapeloom/shapeloom/internal/testenv"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/testing/storetest"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -56,7 +58,7 @@ func TestUpkeepKeepsTheIndexInShape(t *testing.T) {
 	for range 40 {
 		w.send(50)
 		w.caughtUp()
-		perCell := map[schemas.CellID]int{}
+		perCell := map[manifest.CellID]int{}
 		for _, s := range w.head().Segments {
 			if perCell[s.Cell]++; s.Cell >= 0 && perCell[s.Cell] > 8 || s.Weight > 2*options.CellSize {
 				t.Fatalf("cell %d has %d segments, one of weight %d", s.Cell, perCell[s.Cell], s.Weight)
@@ -67,7 +69,7 @@ func TestUpkeepKeepsTheIndexInShape(t *testing.T) {
 	if len(head.Layout.Cells) < 4 || len(head.Rejects) > 8 {
 		t.Errorf("%d cells and %d segments of rejects", len(head.Layout.Cells), len(head.Rejects))
 	}
-	names := schemas.NamesOf(head.Settings.ID)
+	names := protocol.NamesOf(head.Settings.ID)
 	w.until("retired files, the log and our topics are trimmed", func() bool {
 		files, err := w.store().List(w.ctx, "", "v")
 		w.must(err)
@@ -289,7 +291,7 @@ func TestSegmentsSealedInACopyAreNotCommitted(t *testing.T) {
 	stray.Index, stray.Roles, ours.Roles = newIndex(t), shapeloom.Reducer, shapeloom.Committer|shapeloom.Partitioner
 	copied, err := store.Open(w.ctx, stray.Index)
 	w.must(err)
-	for _, folder := range []string{"_delta_log", "", schemas.RejectsFolder} {
+	for _, folder := range []string{"_delta_log", "", manifest.RejectsFolder} {
 		files, err := w.store().List(w.ctx, folder, "")
 		w.must(err)
 		for _, file := range files {

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/store/storetest"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/testing/storetest"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 )
 
 // TestEveryStoreOperationFails takes one history through each of its store
@@ -106,7 +106,7 @@ func TestAFullDiskIsRiddenOut(t *testing.T) {
 	if w.head().Version != version {
 		t.Error("a version was committed on a full disk")
 	}
-	shuffle := schemas.NamesOf(w.head().Settings.ID).Shuffle
+	shuffle := protocol.NamesOf(w.head().Settings.ID).Shuffle
 	failed, err := w.admin.ListEndOffsets(w.ctx, shuffle)
 	w.must(err)
 	w.until("the failed plans' records are trimmed", func() bool {

@@ -21,9 +21,10 @@ import (
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/index"
 	"github.com/shapeloom/shapeloom/internal/inspect"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -78,7 +79,7 @@ func (w *world) connect() {
 
 func newIndex(t *testing.T) string {
 	if prefix := os.Getenv(storeVariable); prefix != "" {
-		return prefix + "/" + schemas.NewID()
+		return prefix + "/" + manifest.NewID()
 	}
 	return filepath.Join(t.TempDir(), "index")
 }

@@ -7,9 +7,9 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/shapeloom/shapeloom/internal/export"
-	"github.com/shapeloom/shapeloom/internal/segment"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/render/export"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
 )
 
 // Format names a kind of export.
@@ -37,7 +37,7 @@ func (x *Index) Export(ctx context.Context, w io.Writer, format Format, q Query)
 		return err
 	}
 	out, err := export.NewWriter(w, format, export.Table{
-		CRS: s.crs, Columns: s.columns, Distance: s.ruler != nil, Unlisted: s.fields == nil && len(s.State.Columns) >= schemas.MaxColumns,
+		CRS: s.crs, Columns: s.columns, Distance: s.ruler != nil, Unlisted: s.fields == nil && len(s.State.Columns) >= typing.MaxColumns,
 	})
 	if err != nil {
 		return invalid("%w", err)

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/cells"
-	"github.com/shapeloom/shapeloom/internal/geometry"
-	"github.com/shapeloom/shapeloom/internal/segment"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/geo/cells"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -34,16 +36,16 @@ type fixture struct {
 func newFixture(t testing.TB, crs schemas.CRS, rows []schemas.Row, cellCount, versions int) *fixture {
 	f := &fixture{t: t, dir: t.TempDir()}
 	f.store = must(store.Open(t.Context(), f.dir))
-	var samples []schemas.Sample
+	var samples []cells.Sample
 	for i := range rows {
 		if b := boxOf(&rows[i]); !b.IsEmpty() {
 			x, y := b.Center()
-			samples = append(samples, schemas.Sample{X: x, Y: y, Weight: 1})
+			samples = append(samples, cells.Sample{X: x, Y: y, Weight: 1})
 		}
 	}
 	f.head = must(table.Commit(t.Context(), f.store, nil, table.Change{
-		Settings: schemas.Settings{ID: schemas.NewID()},
-		State:    schemas.State{Plan: schemas.NewID(), CRS: crs},
+		Settings: manifest.Settings{ID: manifest.NewID()},
+		State:    manifest.State{Plan: manifest.NewID(), CRS: crs},
 		Layout:   must(cells.Plan(cells.Default, samples, cellCount)),
 	}))
 	for v := range versions {
@@ -59,19 +61,19 @@ func boxOf(row *schemas.Row) schemas.Box {
 	return must(geometry.Inspect(row.Geometry))
 }
 
-func (f *fixture) commit(rows []schemas.Row, remove ...schemas.Segment) {
-	var encoder schemas.RowEncoder
-	byCell, locator := map[schemas.CellID][]byte{}, cells.NewLocator(f.head.Layout.Cells)
+func (f *fixture) commit(rows []schemas.Row, remove ...manifest.Segment) {
+	var encoder wire.RowEncoder
+	byCell, locator := map[manifest.CellID][]byte{}, cells.NewLocator(f.head.Layout.Cells)
 	for i := range rows {
 		cell := locator.Best(boxOf(&rows[i]))
-		byCell[cell] = schemas.AppendFrame(byCell[cell], encoder.Append(nil, &rows[i].Shape, &rows[i].Origin))
+		byCell[cell] = wire.AppendFrame(byCell[cell], encoder.Append(nil, &rows[i].Shape, &rows[i].Origin))
 	}
 	change := table.Change{Settings: f.head.Settings, State: f.head.State, Layout: f.head.Layout, Remove: remove}
-	change.State.Plan = schemas.NewID()
+	change.State.Plan = manifest.NewID()
 	change.State.Columns, _ = change.State.Columns.Evolve(encoder.Fields())
-	for cell, wire := range byCell {
-		batches := []schemas.Batch{{Fields: schemas.FieldNames(encoder.Fields()), Rows: wire}}
-		path := schemas.NewSegmentPath(f.head.Version+1, cell)
+	for cell, encoded := range byCell {
+		batches := []wire.Batch{{Fields: wire.FieldNames(encoder.Fields()), Rows: encoded}}
+		path := manifest.NewSegmentPath(f.head.Version+1, cell)
 		change.Add = append(change.Add, must(segment.Write(f.t.Context(), f.store, path, cell, change.State.Columns, change.State.CRS, batches)))
 	}
 	f.head = must(table.Commit(f.t.Context(), f.store, f.head, change))

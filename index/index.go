@@ -10,14 +10,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/shapeloom/shapeloom/internal/crs"
-	"github.com/shapeloom/shapeloom/internal/spatial"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
+	"github.com/shapeloom/shapeloom/internal/geo/spatial"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -108,7 +107,12 @@ func (x *Index) Version() schemas.Version { return x.view.Load().Version }
 func (x *Index) CRS() schemas.CRS { return x.view.Load().crs }
 
 // Columns returns the attribute columns, in the order that the input gave them.
-func (x *Index) Columns() schemas.Columns { return slices.Clone(x.view.Load().State.Columns) }
+func (x *Index) Columns() (columns []schemas.Column) {
+	for _, c := range x.view.Load().State.Columns {
+		columns = append(columns, schemas.Column{Name: c.Name, Field: c.Field, Type: c.Type})
+	}
+	return columns
+}
 
 // Extent returns a box that covers every shape, rounded outward to float32. It is
 // empty if no row has a place.

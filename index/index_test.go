@@ -18,8 +18,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/spatial"
-	"github.com/shapeloom/shapeloom/internal/store"
+	"github.com/shapeloom/shapeloom/internal/geo/spatial"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -173,10 +174,10 @@ func TestReadsOnlyWhatItNeeds(t *testing.T) {
 }
 
 func TestTreeOverManySegmentsIsShallow(t *testing.T) {
-	segments := make([]schemas.Segment, 100_000)
+	segments := make([]manifest.Segment, 100_000)
 	for i, place := range rand.New(rand.NewPCG(3, 3)).Perm(len(segments)) {
 		x, y := float64(place%400), float64(place/400)
-		segments[i] = schemas.Segment{Rows: 1, Extent: schemas.Box{MinX: x, MinY: y, MaxX: x + 1, MaxY: y + 1}}
+		segments[i] = manifest.Segment{Rows: 1, Extent: schemas.Box{MinX: x, MinY: y, MaxX: x + 1, MaxY: y + 1}}
 	}
 	var asked, found int
 	var descend func(*node)

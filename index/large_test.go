@@ -14,7 +14,7 @@ import (
 
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/index"
-	"github.com/shapeloom/shapeloom/internal/testenv"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

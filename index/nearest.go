@@ -5,8 +5,8 @@ import (
 	"context"
 	"math"
 
-	"github.com/shapeloom/shapeloom/internal/segment"
-	"github.com/shapeloom/shapeloom/internal/spatial"
+	"github.com/shapeloom/shapeloom/internal/geo/spatial"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
 )
 
 // nearest is a best-first search. Rows wait in one queue with the parts of the

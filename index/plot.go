@@ -5,8 +5,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/shapeloom/shapeloom/internal/plot"
-	"github.com/shapeloom/shapeloom/internal/segment"
+	"github.com/shapeloom/shapeloom/internal/render/plot"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/export"
-	"github.com/shapeloom/shapeloom/internal/geometry"
-	"github.com/shapeloom/shapeloom/internal/spatial"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/spatial"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/render/export"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -63,7 +64,7 @@ type search struct {
 	first, last int64
 	timed       bool
 	limit       int64
-	columns     schemas.Columns
+	columns     typing.Columns
 	// fields are the attributes among columns, or nil for all.
 	fields []string
 }
@@ -187,7 +188,7 @@ func (s *search) setColumns(q *Query) error {
 
 func (s *search) show(name string) error {
 	// An attribute that has the name of an origin column goes by its own column's.
-	for _, known := range []schemas.Columns{export.OriginColumns(), s.State.Columns} {
+	for _, known := range []typing.Columns{export.OriginColumns(), s.State.Columns} {
 		for _, c := range known {
 			if c.Field == name {
 				s.add(c)
@@ -195,15 +196,15 @@ func (s *search) show(name string) error {
 			}
 		}
 	}
-	if i := slices.IndexFunc(s.State.Columns, func(c schemas.Column) bool { return c.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(s.State.Columns, func(c typing.Column) bool { return c.Name == name }); i >= 0 {
 		s.add(s.State.Columns[i])
-	} else if name != schemas.GeometryColumn && (name != export.DistanceColumn || s.ruler == nil) { // those are always shown
+	} else if name != typing.GeometryColumn && (name != export.DistanceColumn || s.ruler == nil) { // those are always shown
 		return invalid("no column is named %q: the index has %s", name, describe(s.State.Columns))
 	}
 	return nil
 }
 
-func (s *search) add(c schemas.Column) {
+func (s *search) add(c typing.Column) {
 	if slices.Contains(s.columns, c) {
 		return
 	}
@@ -212,7 +213,7 @@ func (s *search) add(c schemas.Column) {
 	}
 }
 
-func describe(columns schemas.Columns) string {
+func describe(columns typing.Columns) string {
 	const most = 30
 	var names []string
 	for _, c := range columns[:min(len(columns), most)] {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/shapeloom/shapeloom/internal/segment"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
 )
 
 // maxOpenSegments bounds the files and footers that an Index keeps between queries.
@@ -47,7 +47,7 @@ func newReaders(st store.Store, limit int) *readers {
 
 // get returns a reader for the caller to release. If it has to be opened, keep
 // says whether it then stays open.
-func (rs *readers) get(ctx context.Context, meta *schemas.Segment, keep bool) (*reader, error) {
+func (rs *readers) get(ctx context.Context, meta *manifest.Segment, keep bool) (*reader, error) {
 	if r, err := rs.find(meta.Path); r != nil || err != nil {
 		return r, err
 	}
@@ -77,7 +77,7 @@ func (rs *readers) find(path string) (r *reader, err error) {
 }
 
 // keepOnly lets go of all but the live segments, so that clean-up frees the others' space.
-func (rs *readers) keepOnly(live []schemas.Segment) {
+func (rs *readers) keepOnly(live []manifest.Segment) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	retired := map[string]bool{}

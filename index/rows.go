@@ -5,7 +5,7 @@ import (
 	"iter"
 	"math"
 
-	"github.com/shapeloom/shapeloom/internal/segment"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/shapeloom/shapeloom/internal/segment"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
 )
 
 const fanOut = 16
@@ -15,12 +15,12 @@ const fanOut = 16
 // files' own. Either all its rows have a box, or none has.
 type node struct {
 	segment.Node
-	segment  *schemas.Segment
+	segment  *manifest.Segment
 	children []*node
 }
 
 // newTree returns a root whose Node is not to be used, since it mixes the two sorts of row.
-func newTree(segments []schemas.Segment) *node {
+func newTree(segments []manifest.Segment) *node {
 	var placed, unplaced []*node
 	nodes := make([]node, len(segments))
 	for i := range segments {

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/shapeloom/shapeloom/internal/segment"
-	"github.com/shapeloom/shapeloom/internal/spatial"
+	"github.com/shapeloom/shapeloom/internal/geo/spatial"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -37,7 +38,7 @@ func (s *search) relate(n *segment.Node) spatial.Relation {
 	return min(relation, s.region.Relate(n.Box))
 }
 
-func (s *search) open(ctx context.Context, meta *schemas.Segment, keep bool) (*reader, error) {
+func (s *search) open(ctx context.Context, meta *manifest.Segment, keep bool) (*reader, error) {
 	r, err := s.readers.get(ctx, meta, keep)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("a segment of version %d is gone, so the version has expired or the index is damaged: %w", s.Version, err)

@@ -10,17 +10,21 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/shapeloom/shapeloom/internal/cells"
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/internal/geo/cells"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // output takes what an attempt emits. It keeps none of its arguments.
 type output interface {
-	row(cell schemas.CellID, box schemas.Box, crs schemas.CRS, row []byte) error
+	row(cell manifest.CellID, box schemas.Box, crs schemas.CRS, row []byte) error
 	pair(key, value []byte) error
 }
 
@@ -30,7 +34,7 @@ type Context struct {
 	context.Context
 	task   *role.Task
 	out    output
-	mapped *schemas.Mapped
+	mapped *protocol.Mapped
 	// err is the first failure of ours. It fails the attempt even if the Mapper drops it.
 	err error
 
@@ -49,13 +53,13 @@ type Context struct {
 	locator    *cells.Locator
 	degrees    bool
 	origin     schemas.Origin
-	encoder    schemas.RowEncoder
-	rejects    schemas.RowEncoder
+	encoder    wire.RowEncoder
+	rejects    wire.RowEncoder
 	scratch    []byte
 }
 
 // runMapper takes a new Mapper through its life over input.
-func runMapper(ctx context.Context, task *role.Task, options Options, input iter.Seq2[kafka.Fetched, error], out output) (*schemas.Mapped, error) {
+func runMapper(ctx context.Context, task *role.Task, options Options, input iter.Seq2[kafka.Fetched, error], out output) (*protocol.Mapped, error) {
 	settings, split := &task.Plan.Settings, task.Splits[task.Index]
 	if err := options.Check(*settings); err != nil {
 		return nil, err
@@ -68,7 +72,7 @@ func runMapper(ctx context.Context, task *role.Task, options Options, input iter
 	defer stop()
 	c := &Context{
 		Context: ctx, task: task, out: out, fetch: fetch, decoder: decoder,
-		mapped:  &schemas.Mapped{Counters: map[string]int64{}},
+		mapped:  &protocol.Mapped{Counters: map[string]int64{}},
 		origin:  schemas.Origin{Partition: split.Partition, Offset: split.Start},
 		degrees: inDegrees(task.Plan.CRS),
 	}
@@ -152,7 +156,7 @@ func (c *Context) refill() {
 	c.fetched, c.err, c.ended = fetched.Records, err, !more
 	if n := len(fetched.Records); n > 0 && fetched.Records[n-1].LeaderEpoch >= 0 {
 		last := fetched.Records[n-1]
-		c.mapped.Epoch = &schemas.Epoch{Leader: last.LeaderEpoch, End: schemas.Offset(last.Offset + 1)}
+		c.mapped.Epoch = &manifest.Epoch{Leader: last.LeaderEpoch, End: schemas.Offset(last.Offset + 1)}
 	}
 }
 
@@ -192,7 +196,7 @@ func (c *Context) Record() *schemas.Record { return &c.record }
 func (c *Context) Split() schemas.Split { return c.task.Splits[c.task.Index] }
 
 // Sampling reports whether this run only samples the split, to plan the layout.
-func (c *Context) Sampling() bool { return c.task.Phase == schemas.Sampling }
+func (c *Context) Sampling() bool { return c.task.Phase == protocol.Sampling }
 
 // Config returns a value of the index's configuration, or "".
 func (c *Context) Config(name string) string { return c.task.Plan.Settings.Config[name] }
@@ -226,11 +230,11 @@ func (c *Context) Reject(r schemas.Reject) error {
 	if c.mapped.Rejects++; c.mapped.Rejects == 1 {
 		c.mapped.FirstReject = described()
 	}
-	shape := r.Shape()
-	return c.emitRow(&c.rejects, schemas.RejectCell, schemas.NoBox(), &shape)
+	shape := typing.RejectShape(r)
+	return c.emitRow(&c.rejects, manifest.RejectCell, schemas.NoBox(), &shape)
 }
 
-func (c *Context) emitRow(encoder *schemas.RowEncoder, cell schemas.CellID, box schemas.Box, s *schemas.Shape) error {
+func (c *Context) emitRow(encoder *wire.RowEncoder, cell manifest.CellID, box schemas.Box, s *schemas.Shape) error {
 	c.scratch = encoder.Append(c.scratch[:0], s, &c.origin)
 	c.origin.Row++
 	return c.check(c.out.row(cell, box, s.CRS, c.scratch))

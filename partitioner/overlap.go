@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/shapeloom/shapeloom/internal/crs"
 	"github.com/shapeloom/shapeloom/internal/decode"
-	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -23,7 +24,7 @@ func (BestOverlap) Place(c *Context, s *schemas.Shape) error {
 	if c.task.Plan.Settings.Pairs {
 		return errors.New("a job with a Reducer takes pairs, not shapes")
 	}
-	cell, box := schemas.NullCell, schemas.NoBox()
+	cell, box := manifest.NullCell, schemas.NoBox()
 	if s.Geometry != nil {
 		var err error
 		if box, err = geometry.Inspect(s.Geometry); err == nil && !box.IsEmpty() {

@@ -11,9 +11,10 @@ import (
 	"runtime"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/role"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
 )
 
 // Options are what a partitioner needs beside the plan.
@@ -32,10 +33,10 @@ func Run(ctx context.Context, env *role.Env, options Options) error {
 	slots := runtime.GOMAXPROCS(0)
 	return role.Worker{
 		Role: "partitioner", Group: env.Names().Partitioners, Topic: env.Settings.Topic,
-		Takes: func(p schemas.Phase) bool { return p == schemas.Sampling || p == schemas.Mapping },
+		Takes: func(p protocol.Phase) bool { return p == protocol.Sampling || p == protocol.Mapping },
 		Slots: slots,
-		Do: func(ctx context.Context, task *role.Task) (schemas.Report, error) {
-			if task.Phase == schemas.Sampling {
+		Do: func(ctx context.Context, task *role.Task) (protocol.Report, error) {
+			if task.Phase == protocol.Sampling {
 				return sample(ctx, task, options)
 			}
 			return attempt(ctx, task, options, int(env.Memory)/slots)
@@ -44,7 +45,7 @@ func Run(ctx context.Context, env *role.Env, options Options) error {
 }
 
 // Check refuses to run the stock Mapper for an index that a custom one makes.
-func (o Options) Check(settings schemas.Settings) error {
+func (o Options) Check(settings manifest.Settings) error {
 	if o.Mapper == nil && settings.Mapper != "" {
 		return fault.Permanentf("the index is made by the Mapper %s: run its partitioners and replays from that program", settings.Mapper)
 	}
@@ -62,7 +63,7 @@ func (o Options) MapperName() string {
 func nameOf(m Mapper) string { return fmt.Sprintf("%T", m) }
 
 // registry returns the plan's Schema Registry, with our credentials if they are for that one.
-func (o Options) registry(settings *schemas.Settings) string {
+func (o Options) registry(settings *manifest.Settings) string {
 	if urls, _, _ := decode.CutCredentials(o.Registry); urls == settings.Registry {
 		return o.Registry
 	}
@@ -70,12 +71,12 @@ func (o Options) registry(settings *schemas.Settings) string {
 }
 
 // attempt maps one split.
-func attempt(ctx context.Context, task *role.Task, options Options, budget int) (schemas.Report, error) {
+func attempt(ctx context.Context, task *role.Task, options Options, budget int) (protocol.Report, error) {
 	split := task.Splits[task.Index]
 	out := newShuffler(ctx, task, budget)
 	mapped, err := runMapper(ctx, task, options, task.Client.Reader(task.Plan.Source, split.Partition).Read(ctx, split.Range), out)
 	if err == nil {
 		err = out.finish(mapped)
 	}
-	return schemas.Report{Mapped: mapped}, err
+	return protocol.Report{Mapped: mapped}, err
 }

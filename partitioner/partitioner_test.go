@@ -3,7 +3,7 @@ package partitioner
 import (
 	"testing"
 
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
 )
 
 func TestCredentialsGoOnlyToTheirOwnRegistry(t *testing.T) {
@@ -12,7 +12,7 @@ func TestCredentialsGoOnlyToTheirOwnRegistry(t *testing.T) {
 		"https://old.example": options.Registry,
 		"https://new.example": "https://new.example",
 	} {
-		if got := options.registry(&schemas.Settings{Registry: planned}); got != want {
+		if got := options.registry(&manifest.Settings{Registry: planned}); got != want {
 			t.Errorf("the plan names %s, and %s is asked", planned, got)
 		}
 	}

@@ -6,8 +6,11 @@ import (
 	"iter"
 	"math/rand/v2"
 
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/internal/engine/role"
+	"github.com/shapeloom/shapeloom/internal/geo/cells"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -30,19 +33,19 @@ type sampler struct {
 	// step is the weight below which a shape is kept only by chance.
 	step    float64
 	weight  float64
-	samples schemas.Samples
-	sampled schemas.Sampled
+	samples cells.Samples
+	sampled protocol.Sampled
 }
 
-func sample(ctx context.Context, task *role.Task, options Options) (schemas.Report, error) {
+func sample(ctx context.Context, task *role.Task, options Options) (protocol.Report, error) {
 	split := task.Splits[task.Index]
 	s := &sampler{
-		task: task, step: 1, sampled: schemas.Sampled{Declared: map[schemas.CRS]int64{}},
+		task: task, step: 1, sampled: protocol.Sampled{Declared: map[schemas.CRS]int64{}},
 		random: rand.New(rand.NewPCG(uint64(split.Partition), uint64(split.Start))),
 	}
 	mapped, err := runMapper(ctx, task, options, s.probes(ctx, split), s)
 	s.sampled.Samples, s.sampled.Weight = s.samples, int64(s.weight)
-	return schemas.Report{Mapped: mapped, Sampled: &s.sampled}, err
+	return protocol.Report{Mapped: mapped, Sampled: &s.sampled}, err
 }
 
 // probes cuts the split into equal strata and yields one fetch from each.
@@ -94,7 +97,7 @@ func (s *sampler) probeCount(pilot kafka.Fetched, split schemas.Split) int64 {
 	return max(minProbes, probesPerCell*bytes/s.task.Plan.Settings.CellSize)
 }
 
-func (s *sampler) row(_ schemas.CellID, box schemas.Box, declared schemas.CRS, row []byte) error {
+func (s *sampler) row(_ manifest.CellID, box schemas.Box, declared schemas.CRS, row []byte) error {
 	if box.IsEmpty() {
 		return nil
 	}
@@ -102,7 +105,7 @@ func (s *sampler) row(_ schemas.CellID, box schemas.Box, declared schemas.CRS, r
 	x, y := box.Center()
 	weight := s.scale * float64(len(row)+1)
 	s.weight += weight
-	s.keep(schemas.Sample{X: x, Y: y, Weight: weight})
+	s.keep(cells.Sample{X: x, Y: y, Weight: weight})
 	if len(s.samples) > minSamples && 2*s.step*samplesPerCell <= float64(s.task.Plan.Settings.CellSize) {
 		all := s.samples
 		s.samples, s.step = all[:0], 2*s.step
@@ -114,7 +117,7 @@ func (s *sampler) row(_ schemas.CellID, box schemas.Box, declared schemas.CRS, r
 }
 
 // keep takes a sample with a chance that leaves its expected weight as it was.
-func (s *sampler) keep(sample schemas.Sample) {
+func (s *sampler) keep(sample cells.Sample) {
 	if s.random.Float64()*s.step < sample.Weight {
 		sample.Weight = max(sample.Weight, s.step)
 		s.samples = append(s.samples, sample)

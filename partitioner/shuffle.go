@@ -5,8 +5,11 @@ import (
 	"encoding/binary"
 	"sync"
 
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/role"
+	"github.com/shapeloom/shapeloom/internal/engine/role"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -34,11 +37,11 @@ type shuffler struct {
 	writer     *kafka.Writer
 	partitions int32
 
-	cells map[schemas.CellID]*pack
+	cells map[manifest.CellID]*pack
 	keys  map[string]*pack
 	// near spares most rows the look-up in cells. It goes by an id's low byte.
 	near [256]struct {
-		cell schemas.CellID
+		cell manifest.CellID
 		pack *pack
 	}
 	held, budget int
@@ -46,21 +49,21 @@ type shuffler struct {
 	roomy bool
 
 	counts  map[int32]int64
-	weights map[schemas.CellID]int64
+	weights map[manifest.CellID]int64
 }
 
 func newShuffler(ctx context.Context, task *role.Task, budget int) *shuffler {
-	attempt := schemas.NewID()
+	attempt := manifest.NewID()
 	return &shuffler{
 		ctx: ctx, attempt: attempt, writer: task.Client.Writer(task.Plan.Shuffle.Name, attempt),
 		partitions: task.Plan.Shuffle.Partitions, budget: budget,
 		roomy: len(task.Cells) > 0 && (len(task.Cells)+3)*packSize < budget,
-		cells: map[schemas.CellID]*pack{}, keys: map[string]*pack{},
-		counts: map[int32]int64{}, weights: map[schemas.CellID]int64{},
+		cells: map[manifest.CellID]*pack{}, keys: map[string]*pack{},
+		counts: map[int32]int64{}, weights: map[manifest.CellID]int64{},
 	}
 }
 
-func (s *shuffler) row(cell schemas.CellID, _ schemas.Box, _ schemas.CRS, row []byte) error {
+func (s *shuffler) row(cell manifest.CellID, _ schemas.Box, _ schemas.CRS, row []byte) error {
 	near := &s.near[uint8(cell)]
 	if near.pack == nil || near.cell != cell {
 		if s.cells[cell] == nil {
@@ -74,7 +77,7 @@ func (s *shuffler) row(cell schemas.CellID, _ schemas.Box, _ schemas.CRS, row []
 func (s *shuffler) pair(key, value []byte) error {
 	p := s.keys[string(key)]
 	if p == nil {
-		p = s.open(append([]byte{}, key...), schemas.KeyPartition(key, s.partitions))
+		p = s.open(append([]byte{}, key...), protocol.KeyPartition(key, s.partitions))
 		s.keys[string(key)] = p
 	}
 	return s.add(p, value)
@@ -97,7 +100,7 @@ func (s *shuffler) add(p *pack, value []byte) error {
 	if full || p.values == nil && s.roomy {
 		p.values = packBuffers.Get().(*[packSize]byte)[:0]
 	}
-	p.values = schemas.AppendFrame(p.values, value)
+	p.values = wire.AppendFrame(p.values, value)
 	p.count++
 	if s.held += cap(p.values); s.held > s.budget {
 		return s.sendAll()
@@ -112,7 +115,7 @@ func (s *shuffler) send(p *pack) error {
 	}
 	s.counts[p.partition] += p.count
 	if len(s.cells) > 0 {
-		cell, _ := schemas.ParseCellKey(p.key) // we wrote it
+		cell, _ := manifest.ParseCellKey(p.key) // we wrote it
 		s.weights[cell] += int64(len(values))
 	}
 	p.values, p.count = nil, 0
@@ -142,14 +145,14 @@ func (s *shuffler) sendAll() error {
 }
 
 // finish waits until Kafka has everything, and says in mapped where it is.
-func (s *shuffler) finish(mapped *schemas.Mapped) error {
+func (s *shuffler) finish(mapped *protocol.Mapped) error {
 	if err := s.sendAll(); err != nil {
 		return err
 	}
 	written, err := s.writer.Flush(s.ctx)
-	mapped.Attempt, mapped.Weights, mapped.Shuffled = s.attempt, s.weights, map[int32]schemas.Shuffled{}
+	mapped.Attempt, mapped.Weights, mapped.Shuffled = s.attempt, s.weights, map[int32]protocol.Shuffled{}
 	for partition, count := range s.counts {
-		mapped.Shuffled[partition] = schemas.Shuffled{Range: written[partition], Values: count}
+		mapped.Shuffled[partition] = protocol.Shuffled{Range: written[partition], Values: count}
 	}
 	return err
 }

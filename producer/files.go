@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
-	"github.com/shapeloom/shapeloom/internal/split"
+	"github.com/shapeloom/shapeloom/internal/text/split"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/shapeloom/shapeloom/internal/crs"
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shapeloom/shapeloom/internal/master"
+	"github.com/shapeloom/shapeloom/internal/storage/master"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

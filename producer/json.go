@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/shapeloom/shapeloom/internal/split"
+	"github.com/shapeloom/shapeloom/internal/text/split"
 )
 
 // jsonSpace includes the record separator of GeoJSON text sequences.

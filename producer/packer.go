@@ -3,7 +3,8 @@ package producer
 import (
 	"context"
 
-	"github.com/shapeloom/shapeloom/internal/crs"
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -15,7 +16,7 @@ type packer struct {
 	first, count int64
 	// crs is that of the Go values in rows.
 	crs                schemas.CRS
-	encoder            schemas.RowEncoder
+	encoder            wire.RowEncoder
 	row, rows, scratch []byte
 }
 
@@ -35,7 +36,7 @@ func (p *packer) addAny(ctx context.Context, s *schemas.Shape) error {
 		p.crs = s.CRS
 	}
 	if p.count == 0 { // a record names only the fields of its own shapes
-		p.encoder = schemas.RowEncoder{}
+		p.encoder = wire.RowEncoder{}
 	}
 	return p.add(ctx, s)
 }
@@ -48,7 +49,7 @@ func (p *packer) add(ctx context.Context, s *schemas.Shape) error {
 			return err
 		}
 	}
-	p.rows = schemas.AppendFrame(p.rows, p.row)
+	p.rows = wire.AppendFrame(p.rows, p.row)
 	if p.count++; len(p.rows) < p.out.pack {
 		return nil
 	}
@@ -61,9 +62,9 @@ func (p *packer) flush(ctx context.Context) error {
 	}
 	var names []byte
 	for _, f := range p.encoder.Fields() {
-		names = schemas.AppendFrame(names, []byte(f.Name))
+		names = wire.AppendFrame(names, []byte(f.Name))
 	}
-	p.scratch = append(schemas.AppendFrame(p.scratch[:0], names), p.rows...)
+	p.scratch = append(wire.AppendFrame(p.scratch[:0], names), p.rows...)
 	first := p.first
 	p.first, p.count, p.rows = first+p.count, 0, p.rows[:0]
 	return p.out.send(ctx, p.label, first, p.scratch)

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shapeloom/shapeloom/internal/geoparquet"
+	"github.com/shapeloom/shapeloom/internal/input/geoparquet"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

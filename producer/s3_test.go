@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/shapeloom/shapeloom"
-	"github.com/shapeloom/shapeloom/internal/store/storetest"
+	"github.com/shapeloom/shapeloom/internal/testing/storetest"
 	"github.com/shapeloom/shapeloom/producer"
 )
 

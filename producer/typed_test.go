@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/testenv"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/producer"
 )
 

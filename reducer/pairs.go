@@ -10,10 +10,13 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/shapeloom/shapeloom/internal/engine/pairs"
+	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/pairs"
-	"github.com/shapeloom/shapeloom/internal/role"
-	"github.com/shapeloom/shapeloom/internal/store"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -57,7 +60,7 @@ func (g *grouper) add(key, values []byte, _ []string) error {
 	return nil
 }
 
-func (g *grouper) seal() (*schemas.Sealed, error) {
+func (g *grouper) seal() (*protocol.Sealed, error) {
 	reduced := make([]schemas.Pair, 0, len(g.values))
 	for _, key := range slices.Sorted(maps.Keys(g.values)) {
 		value, err := g.reduceKey(key)
@@ -67,9 +70,9 @@ func (g *grouper) seal() (*schemas.Sealed, error) {
 		reduced = append(reduced, schemas.Pair{Key: []byte(key), Value: value})
 		g.task.Progress()
 	}
-	cell := schemas.CellID(g.task.Reductions[g.task.Index].Partition)
-	written, err := pairs.Write(g.ctx, g.store, schemas.NewSegmentPath(g.task.Plan.Base+1, cell), cell, reduced)
-	return &schemas.Sealed{Segments: []schemas.Segment{written}}, err
+	cell := manifest.CellID(g.task.Reductions[g.task.Index].Partition)
+	written, err := pairs.Write(g.ctx, g.store, manifest.NewSegmentPath(g.task.Plan.Base+1, cell), cell, reduced)
+	return &protocol.Sealed{Segments: []manifest.Segment{written}}, err
 }
 
 func (g *grouper) reduceKey(key string) (value []byte, err error) {
@@ -78,5 +81,5 @@ func (g *grouper) reduceKey(key string) (value []byte, err error) {
 			err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
 		}
 	}()
-	return g.reduce([]byte(key), schemas.Frames(g.values[key]))
+	return g.reduce([]byte(key), wire.Frames(g.values[key]))
 }

@@ -13,16 +13,17 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/role"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/engine/role"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 )
 
 // sealer turns one shuffle partition's values into segments.
 type sealer interface {
 	// add takes framed values of one key, which it may keep.
 	add(key, values []byte, fields []string) error
-	seal() (*schemas.Sealed, error)
+	seal() (*protocol.Sealed, error)
 }
 
 // Run serves as a reducer until ctx ends. With a nil Func it writes R-tree
@@ -37,20 +38,20 @@ func Run(ctx context.Context, env *role.Env, reduce Func) error {
 	slots := min(int64(runtime.GOMAXPROCS(0))+1, max(1, env.Memory/cell))
 	return role.Worker{
 		Role: "reducer", Group: env.Names().Reducers, Topic: env.Names().Shuffle,
-		Takes: func(p schemas.Phase) bool { return p == schemas.Reducing },
+		Takes: func(p protocol.Phase) bool { return p == protocol.Reducing },
 		Slots: int(slots),
-		Do: func(ctx context.Context, task *role.Task) (schemas.Report, error) {
+		Do: func(ctx context.Context, task *role.Task) (protocol.Report, error) {
 			var s sealer = newPacker(ctx, env.Store, task, env.Memory/slots)
 			if reduce != nil {
 				s = newGrouper(ctx, env.Store, task, reduce)
 			}
 			sealed, err := reduction(ctx, task, s)
-			return schemas.Report{Sealed: sealed}, err
+			return protocol.Report{Sealed: sealed}, err
 		},
 	}.Run(ctx, env)
 }
 
-func reduction(ctx context.Context, task *role.Task, s sealer) (*schemas.Sealed, error) {
+func reduction(ctx context.Context, task *role.Task, s sealer) (*protocol.Sealed, error) {
 	work := task.Reductions[task.Index]
 	joiners := make(map[string]*kafka.Joiner, len(task.Accepted))
 	for attempt := range task.Accepted {
@@ -77,7 +78,7 @@ func reduction(ctx context.Context, task *role.Task, s sealer) (*schemas.Sealed,
 			if mixed {
 				values = bytes.Clone(values)
 			}
-			for range schemas.Frames(values) {
+			for range wire.Frames(values) {
 				count++
 			}
 			if err := s.add(record.Key, values, task.Accepted[stamp.Writer]); err != nil {

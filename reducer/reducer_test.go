@@ -6,9 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/role"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/engine/role"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -16,13 +18,13 @@ import (
 type collector struct{ values []string }
 
 func (c *collector) add(_, values []byte, _ []string) error {
-	for value := range schemas.Frames(values) {
+	for value := range wire.Frames(values) {
 		c.values = append(c.values, fmt.Sprintf("%.8s/%d", value, len(value)))
 	}
 	return nil
 }
 
-func (*collector) seal() (*schemas.Sealed, error) { return &schemas.Sealed{}, nil }
+func (*collector) seal() (*protocol.Sealed, error) { return &protocol.Sealed{}, nil }
 
 func TestOnlyAcceptedAttemptsAreReduced(t *testing.T) {
 	must := func(err error) {
@@ -51,15 +53,15 @@ func TestOnlyAcceptedAttemptsAreReduced(t *testing.T) {
 		{zombie, "stale"},
 		{accepted, "last"},
 	} {
-		must(write.by.Write(t.Context(), 0, []byte("1"), schemas.AppendFrame(nil, []byte(write.value)), nil))
+		must(write.by.Write(t.Context(), 0, []byte("1"), wire.AppendFrame(nil, []byte(write.value)), nil))
 		written, err := write.by.Flush(t.Context())
 		must(err)
 		span = span.Union(written[0])
 	}
 
 	var got collector
-	sealed, err := reduction(t.Context(), &role.Task{Client: client, Order: &schemas.Order{
-		Plan: schemas.Plan{Shuffle: topic}, Reductions: []schemas.Reduction{{Range: span}}, Accepted: map[string][]string{"accepted": nil},
+	sealed, err := reduction(t.Context(), &role.Task{Client: client, Order: &protocol.Order{
+		Plan: protocol.Plan{Shuffle: topic}, Reductions: []protocol.Reduction{{Range: span}}, Accepted: map[string][]string{"accepted": nil},
 	}}, &got)
 	must(err)
 	if want := []string{"first/5", "longlong/1600000", "last/4"}; !slices.Equal(got.values, want) || sealed.Values != 3 {

@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"math/rand/v2"
 
-	"github.com/shapeloom/shapeloom/internal/cells"
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/geometry"
-	"github.com/shapeloom/shapeloom/internal/segment"
+	"github.com/shapeloom/shapeloom/internal/geo/cells"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -39,18 +41,18 @@ func (p *packer) rewrite(h *heap) error {
 }
 
 // load adds a segment's rows to a heap, but for those that the plan replays.
-func (p *packer) load(h *heap, stored schemas.Segment) error {
+func (p *packer) load(h *heap, stored manifest.Segment) error {
 	reader, err := segment.Open(p.ctx, p.store, stored)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	var encoder schemas.RowEncoder
+	var encoder wire.RowEncoder
 	var row []byte
 	rows := make([]byte, 0, min(stored.Weight, batchSize))
 	admit := func() error {
 		p.task.Progress()
-		return p.admit(h, schemas.Batch{Fields: schemas.FieldNames(encoder.Fields()), Rows: rows})
+		return p.admit(h, wire.Batch{Fields: wire.FieldNames(encoder.Fields()), Rows: rows})
 	}
 	err = reader.Scan(p.ctx, func(r *schemas.Row) (err error) {
 		if p.task.Plan.Replayed[r.Partition].Holds(r.Offset) {
@@ -62,7 +64,7 @@ func (p *packer) load(h *heap, stored schemas.Segment) error {
 			err = admit()
 			rows = make([]byte, 0, batchSize)
 		}
-		rows = schemas.AppendFrame(rows, row)
+		rows = wire.AppendFrame(rows, row)
 		return err
 	})
 	if err != nil {
@@ -73,7 +75,7 @@ func (p *packer) load(h *heap, stored schemas.Segment) error {
 
 // split divides a cell by the rows at hand, and hands them to its parts. If they
 // coincide, the cell stays whole and h.parts stays nil.
-func (p *packer) split(h *heap, batches []schemas.Batch) error {
+func (p *packer) split(h *heap, batches []wire.Batch) error {
 	samples, weight, err := sampleRows(batches)
 	if err != nil {
 		return err
@@ -85,12 +87,12 @@ func (p *packer) split(h *heap, batches []schemas.Batch) error {
 	boxes := cells.Divide(cell.Box, samples, len(h.rewrite.Into))
 	if len(boxes) == 1 {
 		cell.Indivisible = weight
-		p.sealed.Parts[h.cell] = []schemas.Cell{cell}
+		p.sealed.Parts[h.cell] = []manifest.Cell{cell}
 		return nil
 	}
-	parts := make([]schemas.Cell, len(boxes))
+	parts := make([]manifest.Cell, len(boxes))
 	for i, box := range boxes {
-		parts[i] = schemas.Cell{ID: h.rewrite.Into[i], Box: box}
+		parts[i] = manifest.Cell{ID: h.rewrite.Into[i], Box: box}
 		// Or each new neighbour of a heavy point would cost a rewrite of it.
 		if holdsNearlyAll(box, samples) {
 			parts[i].Indivisible = weight
@@ -101,34 +103,34 @@ func (p *packer) split(h *heap, batches []schemas.Batch) error {
 		if err := p.route(h.parts, batches[i]); err != nil {
 			return err
 		}
-		batches[i] = schemas.Batch{}
+		batches[i] = wire.Batch{}
 	}
 	return nil
 }
 
 // sampleRows takes each row with a chance in proportion to its weight.
-func sampleRows(batches []schemas.Batch) (samples []schemas.Sample, weight int64, err error) {
+func sampleRows(batches []wire.Batch) (samples []cells.Sample, weight int64, err error) {
 	for _, batch := range batches {
 		weight += int64(len(batch.Rows))
 	}
 	step, random := float64(weight)/splitSamples, rand.New(rand.NewPCG(1, uint64(weight)))
 	for _, batch := range batches {
-		for row := range schemas.Frames(batch.Rows) {
+		for row := range wire.Frames(batch.Rows) {
 			if random.Float64()*step >= float64(len(row)) {
 				continue
 			}
-			box, err := geometry.Inspect(schemas.RowGeometry(row))
+			box, err := geometry.Inspect(wire.RowGeometry(row))
 			if err != nil {
 				return nil, 0, err
 			}
 			x, y := box.Center()
-			samples = append(samples, schemas.Sample{X: x, Y: y, Weight: max(step, float64(len(row)))})
+			samples = append(samples, cells.Sample{X: x, Y: y, Weight: max(step, float64(len(row)))})
 		}
 	}
 	return samples, weight, nil
 }
 
-func holdsNearlyAll(box schemas.Box, samples []schemas.Sample) bool {
+func holdsNearlyAll(box schemas.Box, samples []cells.Sample) bool {
 	var inside, all float64
 	for _, s := range samples {
 		if all += s.Weight; box.MinX <= s.X && s.X < box.MaxX && box.MinY <= s.Y && s.Y < box.MaxY {
@@ -139,18 +141,18 @@ func holdsNearlyAll(box schemas.Box, samples []schemas.Sample) bool {
 }
 
 // route hands each row to the part that it overlaps most.
-func (p *packer) route(parts *cells.Locator, batch schemas.Batch) error {
-	routed := map[schemas.CellID][]byte{}
-	for row := range schemas.Frames(batch.Rows) {
-		box, err := geometry.Inspect(schemas.RowGeometry(row))
+func (p *packer) route(parts *cells.Locator, batch wire.Batch) error {
+	routed := map[manifest.CellID][]byte{}
+	for row := range wire.Frames(batch.Rows) {
+		box, err := geometry.Inspect(wire.RowGeometry(row))
 		if err != nil {
 			return err
 		}
 		part := parts.Best(box)
-		routed[part] = schemas.AppendFrame(routed[part], row)
+		routed[part] = wire.AppendFrame(routed[part], row)
 	}
 	for part, rows := range routed {
-		if err := p.pile(p.heap(part), schemas.Batch{Fields: batch.Fields, Rows: rows}); err != nil {
+		if err := p.pile(p.heap(part), wire.Batch{Fields: batch.Fields, Rows: rows}); err != nil {
 			return err
 		}
 	}

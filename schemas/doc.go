@@ -1,6 +1,5 @@
-// Package schemas defines what travels through Kafka and what is stored in an
-// index: shapes, values, columns, rows on the wire, and control messages.
+// Package schemas has the types that a program touches when it produces, maps or
+// reads shapes: [Shape], [Value], [Record], [Box], [Format] and [Position].
 //
-// It is the only code that the four roles share. It does no I/O and knows
-// nothing of Kafka clients, Parquet or the store.
+// It does no I/O. What the roles say to each other, and what an index stores, is internal.
 package schemas

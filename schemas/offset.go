@@ -33,15 +33,13 @@ func (r Range) Union(o Range) Range {
 
 func (r Range) String() string { return fmt.Sprintf("[%d, %d)", r.Start, r.End) }
 
-// Ranges holds a range for each of some partitions.
-type Ranges map[int32]Range
-
-// Overlap reports whether rs and o share an offset.
-func (rs Ranges) Overlap(o Ranges) bool {
-	for partition, r := range rs {
-		if r.Clip(o[partition]).Len() > 0 {
-			return true
-		}
-	}
-	return false
+// Split is a range of one source partition, which one attempt reads.
+type Split struct {
+	Partition int32 `json:"partition"`
+	Range
+	// Again marks a replayed range, whose records the index has counted already.
+	Again bool `json:"again,omitempty"`
 }
+
+// Version numbers the commits of an index. Version 0 holds its settings and no rows.
+type Version int64

@@ -18,14 +18,6 @@ type Attribute struct {
 	Value Value
 }
 
-// AppendAttribute is append, without the stall of copying a struct that was just written.
-func AppendAttribute(dst []Attribute, name string, v Value) []Attribute {
-	dst = append(dst, Attribute{})
-	a := &dst[len(dst)-1]
-	a.Name, a.Value = name, v
-	return dst
-}
-
 // Attribute returns the value with that name, or null.
 func (s *Shape) Attribute(name string) Value {
 	for _, a := range s.Attributes {
@@ -99,27 +91,6 @@ type Reject struct {
 	Reason string
 	// Data is the record's value, or the part of it that held the shape.
 	Data []byte
-}
-
-// RejectColumns are the columns of a segment of rejects.
-func RejectColumns() Columns {
-	return Columns{
-		{Name: "place", Field: "place", Type: Text},
-		{Name: "reason", Field: "reason", Type: Text},
-		{Name: "data", Field: "data", Type: Bytes},
-	}
-}
-
-// Shape returns r as a row with a null geometry, which is how rejects are stored.
-func (r Reject) Shape() Shape {
-	return Shape{Attributes: []Attribute{
-		{"place", StringValue(r.Place)}, {"reason", StringValue(r.Reason)}, {"data", BytesValue(r.Data)},
-	}}
-}
-
-// RejectOf reverses Reject.Shape.
-func RejectOf(s *Shape) Reject {
-	return Reject{s.Attribute("place").String(), s.Attribute("reason").String(), s.Attribute("data").Data()}
 }
 
 // Pair is one result of a job that is not spatial.

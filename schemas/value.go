@@ -82,8 +82,11 @@ func TimeValue(t time.Time) Value {
 	if t.Nanosecond()%1000 != 0 {
 		return StringValue(t.Format(time.RFC3339Nano))
 	}
-	return Value{kind: Time, bits: uint64(t.UnixMicro())}
+	return UnixMicroValue(t.UnixMicro())
 }
+
+// UnixMicroValue returns the Time that lies micros after the start of 1970.
+func UnixMicroValue(micros int64) Value { return Value{kind: Time, bits: uint64(micros)} }
 
 // DateValue returns the day that lies days after 1970-01-01.
 func DateValue(days int32) Value { return Value{kind: Date, bits: uint64(int64(days))} }
@@ -107,28 +110,66 @@ func (v Value) Spelled(text []byte) Value {
 	return v
 }
 
+// Spelling returns what Spelled was given, and whether it was called.
+func (v Value) Spelling() (text []byte, spelled bool) {
+	if !v.spelled {
+		return nil, false
+	}
+	return v.bytes(), true
+}
+
 // Kind returns v's kind.
 func (v Value) Kind() Kind { return v.kind }
 
-// Bool returns the value of a Bool.
-func (v Value) Bool() bool { return v.bits != 0 }
+// Bool returns the value of a Bool, and false for any other kind.
+func (v Value) Bool() bool { return v.kind == Bool && v.bits != 0 }
 
-// Int returns the value of an Int, or a Time's microseconds or a Date's days since 1970.
-func (v Value) Int() int64 { return int64(v.bits) }
-
-// Float returns the value of a Float.
-func (v Value) Float() float64 { return math.Float64frombits(v.bits) }
-
-// Time returns the value of a Time, or a Date's first instant, in UTC.
-func (v Value) Time() time.Time {
-	if v.kind == Date {
-		return time.Unix(v.Int()*secondsPerDay, 0).UTC()
+// Int returns the value of an Int, a Time's microseconds or a Date's days since 1970,
+// or the whole part of a Float that an int64 holds. For anything else it returns 0.
+func (v Value) Int() int64 {
+	switch v.kind {
+	case Int, Time, Date:
+		return int64(v.bits)
+	case Float:
+		if f := math.Float64frombits(v.bits); -1<<63 <= f && f < 1<<63 {
+			return int64(f)
+		}
 	}
-	return time.UnixMicro(v.Int()).UTC()
+	return 0
 }
 
-// Data returns the bytes of a Text, Bytes or JSON value.
-func (v Value) Data() []byte { return unsafe.Slice(unsafe.StringData(v.data), len(v.data)) }
+// Float returns the value of a Float or an Int, and 0 for any other kind.
+func (v Value) Float() float64 {
+	switch v.kind {
+	case Float:
+		return math.Float64frombits(v.bits)
+	case Int:
+		return float64(int64(v.bits))
+	}
+	return 0
+}
+
+// Time returns the value of a Time, or a Date's first instant, in UTC. For any
+// other kind it returns the zero time.
+func (v Value) Time() time.Time {
+	switch v.kind {
+	case Time:
+		return time.UnixMicro(int64(v.bits)).UTC()
+	case Date:
+		return time.Unix(int64(v.bits)*secondsPerDay, 0).UTC()
+	}
+	return time.Time{}
+}
+
+// Data returns the bytes of a Text, Bytes or JSON value, and nil for any other kind.
+func (v Value) Data() []byte {
+	if v.kind < Text {
+		return nil
+	}
+	return v.bytes()
+}
+
+func (v Value) bytes() []byte { return unsafe.Slice(unsafe.StringData(v.data), len(v.data)) }
 
 // String returns v as AppendText writes it.
 func (v Value) String() string { return string(v.AppendText(nil)) }

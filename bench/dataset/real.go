@@ -9,7 +9,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -58,7 +59,7 @@ func (s Set) visitRow(field func(name string) string, visit Visitor) error {
 	values := make([]schemas.Value, len(s.Columns))
 	for i, c := range s.Columns {
 		if text := []byte(field(c.Name)); c.Kind != schemas.Text {
-			values[i] = schemas.InferNumber(text)
+			values[i] = typing.InferNumber(text)
 		} else if len(text) > 0 {
 			values[i] = schemas.TextValue(text)
 		}

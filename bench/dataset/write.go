@@ -6,7 +6,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -80,7 +81,7 @@ func (s Set) writeParquet(w io.Writer) error {
 	nodes := map[schemas.Kind]parquet.Node{
 		schemas.Int: parquet.Int(64), schemas.Float: parquet.Leaf(parquet.DoubleType), schemas.Text: parquet.String(),
 	}
-	fields := parquet.Group{schemas.GeometryColumn: parquet.Optional(parquet.Leaf(parquet.ByteArrayType))}
+	fields := parquet.Group{typing.GeometryColumn: parquet.Optional(parquet.Leaf(parquet.ByteArrayType))}
 	for _, c := range s.Columns {
 		fields[c.Name] = parquet.Optional(nodes[c.Kind])
 	}
@@ -100,7 +101,7 @@ func (s Set) writeParquet(w io.Writer) error {
 		rows[0][position[name]] = v.Level(0, defined, position[name])
 	}
 	err := s.Each(func(wkb []byte, values []schemas.Value) error {
-		set(schemas.GeometryColumn, parquet.ByteArrayValue(wkb))
+		set(typing.GeometryColumn, parquet.ByteArrayValue(wkb))
 		for i, v := range values {
 			set(s.Columns[i].Name, parquetValue(v))
 		}

@@ -11,7 +11,8 @@ import (
 	"slices"
 
 	"github.com/shapeloom/shapeloom/bench/dataset"
-	"github.com/shapeloom/shapeloom/internal/cells"
+	"github.com/shapeloom/shapeloom/internal/geo/cells"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -42,7 +43,7 @@ func compare(set dataset.Set, count, sampled int, seed uint64) error {
 		return err
 	}
 	r := rand.New(rand.NewPCG(seed, 2))
-	samples, large := make([]schemas.Sample, sampled), make([]schemas.Box, 2000)
+	samples, large := make([]cells.Sample, sampled), make([]schemas.Box, 2000)
 	for i := range samples {
 		at := r.IntN(len(boxes))
 		samples[i].X, samples[i].Y = boxes[at].Center()
@@ -76,7 +77,7 @@ type segment struct {
 type segments []segment
 
 // fill returns the segments of the cells that get a shape.
-func fill(layout schemas.Layout, boxes []schemas.Box, weights []float64) segments {
+func fill(layout manifest.Layout, boxes []schemas.Box, weights []float64) segments {
 	locator := cells.NewLocator(layout.Cells)
 	all := slices.Repeat(segments{{extent: schemas.NoBox()}}, int(layout.NextID))
 	for i, box := range boxes {

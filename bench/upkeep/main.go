@@ -21,10 +21,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom"
-	"github.com/shapeloom/shapeloom/internal/broker"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/transport/broker"
 )
 
 var (
@@ -102,7 +102,7 @@ func (c commits) Handle(ctx context.Context, r slog.Record) error {
 }
 
 func grow(ctx context.Context, location string, addrs []string, reach []kgo.Opt) error {
-	topic := "upkeep-" + schemas.NewID()
+	topic := "upkeep-" + manifest.NewID()
 	client, err := kgo.NewClient(append(reach, kgo.SeedBrokers(addrs...), kgo.DefaultProduceTopic(topic), kgo.ProducerLinger(0))...)
 	if err != nil {
 		return err
@@ -163,7 +163,7 @@ type tally struct {
 }
 
 func (t *tally) see(head *table.Snapshot) {
-	inCell := map[schemas.CellID]int{}
+	inCell := map[manifest.CellID]int{}
 	for _, s := range head.Segments {
 		inCell[s.Cell]++
 		t.inCell, t.largest = max(t.inCell, inCell[s.Cell]), max(t.largest, s.Weight, s.Bytes)

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/shapeloom/shapeloom/internal/clientconfig"
+	"github.com/shapeloom/shapeloom/internal/transport/clientconfig"
 )
 
 // kafkaFlags say how to reach Kafka.

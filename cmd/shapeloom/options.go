@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shapeloom/shapeloom"
-	"github.com/shapeloom/shapeloom/internal/cells"
-	"github.com/shapeloom/shapeloom/internal/monitor"
+	"github.com/shapeloom/shapeloom/internal/engine/monitor"
+	"github.com/shapeloom/shapeloom/internal/geo/cells"
 )
 
 const positions = "earliest, latest, an RFC 3339 time, or partition:offset pairs such as 0:120,1:75"

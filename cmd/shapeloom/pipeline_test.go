@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 )
 
 // expect runs a command line, and demands an exit code and some words in what it prints.

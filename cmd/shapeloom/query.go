@@ -17,9 +17,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/shapeloom/shapeloom/index"
-	"github.com/shapeloom/shapeloom/internal/export"
-	"github.com/shapeloom/shapeloom/internal/number"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/render/export"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/text/number"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -165,7 +167,7 @@ func (f *readFlags) checkOutput() error {
 	switch {
 	case f.toStdout():
 		return nil
-	case strings.Contains(f.output, "://"):
+	case store.IsURL(f.output):
 		return fmt.Errorf("-o writes only local files: write one, and copy it to %s", f.output)
 	}
 	return table.CheckOutside(f.output)
@@ -222,7 +224,7 @@ func windowFlag(flags *pflag.FlagSet, window **schemas.Box, usage string) {
 
 func timeFlag(flags *pflag.FlagSet, t *time.Time, name, usage string) {
 	flags.Func(name, usage, func(text string) error {
-		if v := schemas.InferString([]byte(text)); v.Kind() != schemas.Text {
+		if v := typing.InferString([]byte(text)); v.Kind() == schemas.Time || v.Kind() == schemas.Date {
 			*t = v.Time()
 		} else if age, err := time.ParseDuration(text); err == nil && age >= 0 {
 			*t = time.Now().Add(-age)

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 )
 
 const chaosSession = 2 * time.Second

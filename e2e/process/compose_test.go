@@ -12,9 +12,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/shapeloom/shapeloom/internal/table"
-	"github.com/shapeloom/shapeloom/internal/testenv"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 )
 
 // service is what the test needs of one in compose.yaml.
@@ -55,7 +55,7 @@ func TestComposeServicesRunAsProcesses(t *testing.T) {
 	wantIn(t, file.Services["kafka"].Environment["KAFKA_ADVERTISED_LISTENERS"], "://kafka:19092")
 	volume := t.TempDir()
 	places := strings.NewReplacer("/data", volume, "/examples", filepath.Dir(airports()), "kafka:19092", brokers[0], ":9464", "127.0.0.1:0",
-		"airports.csv", "airports.csv", "/airports", "/airports", "airports", "airports-"+schemas.NewID())
+		"airports.csv", "airports.csv", "/airports", "/airports", "airports", "airports-"+manifest.NewID())
 
 	// In the order of depends_on. A second `up` runs the producer again.
 	var processes []*process

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 )
 
 var roles = []string{"committer", "partitioner", "reducer"}
@@ -80,7 +80,7 @@ func (d *deployment) head() *table.Snapshot {
 	return d.awaitHead("there", func(*table.Snapshot) bool { return true })
 }
 
-func (d *deployment) names() schemas.Names { return schemas.NamesOf(d.head().Settings.ID) }
+func (d *deployment) names() protocol.Names { return protocol.NamesOf(d.head().Settings.ID) }
 
 // awaitCommit waits for a version after the present one.
 func (d *deployment) awaitCommit() *table.Snapshot {

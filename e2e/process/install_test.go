@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/testenv"
-	"github.com/shapeloom/shapeloom/schemas"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 )
 
 func TestInstalledBinary(t *testing.T) {
@@ -23,7 +23,7 @@ func TestInstalledBinary(t *testing.T) {
 func TestReleasedBinary(t *testing.T) {
 	slow(t)
 	begin(t)
-	version, folder := "v0.0.0-"+schemas.NewID(), t.TempDir()
+	version, folder := "v0.0.0-"+manifest.NewID(), t.TempDir()
 	name := filepath.Join(testenv.Root(), "dist", "shapeloom-"+version)
 	t.Cleanup(func() {
 		for _, file := range must(filepath.Glob(name + "*")) {

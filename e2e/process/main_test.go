@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/testenv"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 )
 
 // patience bounds every wait. It is far above what a quiet machine needs.

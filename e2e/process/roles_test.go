@@ -11,8 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/shapeloom/shapeloom/internal/table"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

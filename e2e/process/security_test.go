@@ -23,8 +23,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/shapeloom/shapeloom/internal/testenv"
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 )
 
 // secret is every password, so that a leak is easy to find.

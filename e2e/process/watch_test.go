@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/testkafka"
+	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 )
 
 func TestMetricsLogsAndGroupLag(t *testing.T) {

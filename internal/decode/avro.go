@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/avro"
 
-	"github.com/shapeloom/shapeloom/internal/jsonscan"
+	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

@@ -9,8 +9,9 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/shapeloom/shapeloom/internal/crs"
-	"github.com/shapeloom/shapeloom/internal/split"
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/text/split"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -123,7 +124,7 @@ func (r *csvReader) parse(fields [][]byte) error {
 		if r.at.Has(i) || i == r.crsAt || len(field) == 0 && r.given[i] == "" {
 			continue
 		}
-		attributes = schemas.AppendAttribute(attributes, r.names[i], r.infer(field))
+		attributes = typing.AppendAttribute(attributes, r.names[i], r.infer(field))
 	}
 	r.shape.Attributes = attributes
 	if err := r.parseShape(fields); err != nil {
@@ -188,13 +189,13 @@ func (r *csvReader) infer(field []byte) schemas.Value {
 		field = bytes.TrimSpace(field)
 	}
 	if !r.decimalComma {
-		return schemas.Infer(field)
+		return typing.Infer(field)
 	}
-	if v := schemas.InferNumber(r.withDecimalPoint(field)); v.Kind() == schemas.Float {
+	if v := typing.InferNumber(r.withDecimalPoint(field)); v.Kind() == schemas.Float {
 		return v.Spelled(field)
 	}
 	// Beside decimal commas, 1.234 may well be a thousand and more.
-	if v := schemas.Infer(field); v.Kind() != schemas.Float {
+	if v := typing.Infer(field); v.Kind() != schemas.Float {
 		return v
 	}
 	return schemas.TextValue(field)

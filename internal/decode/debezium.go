@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/shapeloom/shapeloom/internal/geometry"
-	"github.com/shapeloom/shapeloom/internal/jsonscan"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

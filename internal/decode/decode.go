@@ -13,10 +13,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// MaxFields limits one shape's fields. Those past schemas.MaxColumns are kept in _extra.
+// MaxFields limits one shape's fields. Those past typing.MaxColumns are kept in _extra.
 const MaxFields = 100_000
 
 // Sink takes what a record holds, in order. Its arguments are valid only during
@@ -152,7 +153,7 @@ func (d *Decoder) formatOf(record *schemas.Record) (opened, error) {
 		}
 		d.header, d.described = append(d.header[:0], header...), opened{reader: described, crs: format.CRS}
 		for _, f := range format.Folders {
-			d.described.folders = append(d.described.folders, schemas.Attribute{Name: f.Name, Value: schemas.Infer([]byte(f.Text))})
+			d.described.folders = append(d.described.folders, schemas.Attribute{Name: f.Name, Value: typing.Infer([]byte(f.Text))})
 		}
 	}
 	return d.described, nil

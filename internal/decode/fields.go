@@ -5,9 +5,9 @@ import (
 	"encoding/json/jsontext"
 	"fmt"
 	"math"
-	"strconv"
 
-	"github.com/shapeloom/shapeloom/internal/jsonscan"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -96,7 +96,7 @@ func appendMembers(dst []field, s *jsonscan.Scanner) []field {
 func scanValue(s *jsonscan.Scanner) schemas.Value {
 	first := s.Peek()
 	if first == '"' {
-		return schemas.InferString(s.Text())
+		return typing.InferString(s.Text())
 	}
 	if f, ok := s.NonFinite(); ok {
 		return schemas.FloatValue(f)
@@ -110,7 +110,7 @@ func scanValue(s *jsonscan.Scanner) schemas.Value {
 	case first == '{' || first == '[':
 		return schemas.JSONValue(raw)
 	default:
-		return schemas.InferNumber(raw)
+		return typing.InferNumber(raw)
 	}
 }
 
@@ -165,15 +165,17 @@ func (b *shapeBuilder) add(name []byte, value schemas.Value) {
 		b.order[i] = b.intern(name)
 	}
 	free := b.order[i]
-	for taken := free; free.usedBy == b.serial; {
-		taken.repeats++
-		free = b.intern([]byte(taken.text + "_" + strconv.Itoa(taken.repeats)))
+	if taken := free; taken.usedBy == b.serial {
+		_, taken.repeats = typing.Rename(taken.text, taken.repeats, func(name string) bool {
+			free = b.intern([]byte(name))
+			return free.usedBy == b.serial
+		})
 	}
 	free.usedBy, free.repeats = b.serial, 0
 	if value.Kind() == schemas.JSON {
 		value = b.compact(value)
 	}
-	b.shape.Attributes = schemas.AppendAttribute(b.shape.Attributes, free.text, value)
+	b.shape.Attributes = typing.AppendAttribute(b.shape.Attributes, free.text, value)
 }
 
 func (b *shapeBuilder) addField(f *field) {

@@ -7,7 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
-	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -41,13 +42,13 @@ func (c *tally) Reject(schemas.Reject) error {
 }
 
 func packedRecord(rows int) []byte {
-	var encoder schemas.RowEncoder
+	var encoder wire.RowEncoder
 	shape := schemas.Shape{Geometry: geometry.AppendPoint(nil, 1, 2), Attributes: []schemas.Attribute{
 		{Name: "a", Value: schemas.StringValue("text")}, {Name: "b", Value: schemas.IntValue(1)},
 	}}
-	record := schemas.AppendFrame(nil, []byte("\x01a\x01b"))
+	record := wire.AppendFrame(nil, []byte("\x01a\x01b"))
 	for range rows {
-		record = schemas.AppendFrame(record, encoder.Append(nil, &shape, &schemas.Origin{}))
+		record = wire.AppendFrame(record, encoder.Append(nil, &shape, &schemas.Origin{}))
 	}
 	return record
 }

@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/shapeloom/shapeloom/internal/crs"
-	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

@@ -11,7 +11,8 @@ import (
 	"math"
 	"unicode/utf8"
 
-	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -157,7 +158,7 @@ func (h *hadoop) osmPoint(line []byte) error {
 
 func (h *hadoop) setOSM(id, tags []byte) {
 	h.shape.Attributes = append(h.shape.Attributes,
-		schemas.Attribute{Name: "id", Value: schemas.Infer(id)},
+		schemas.Attribute{Name: "id", Value: typing.Infer(id)},
 		schemas.Attribute{Name: "tags", Value: h.readTags(bytes.TrimSpace(tags))})
 }
 

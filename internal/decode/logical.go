@@ -9,7 +9,8 @@ import (
 	"unicode/utf8"
 	"uuid"
 
-	"github.com/shapeloom/shapeloom/internal/jsonscan"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -119,7 +120,7 @@ func decimalValue(unscaled []byte, scale int64) (schemas.Value, error) {
 		text = strings.Repeat("0", max(0, int(scale)+1-len(digits))) + digits
 		text = text[:len(text)-int(scale)] + "." + text[len(text)-int(scale):]
 	}
-	value := schemas.InferNumber([]byte(sign + text))
+	value := typing.InferNumber([]byte(sign + text))
 	if digits = strings.TrimRight(digits, "0"); value.Kind() == schemas.Float && len(digits) > floatDigits {
 		shortest, _, _ := strings.Cut(strconv.FormatFloat(value.Float(), 'e', -1, 64), "e")
 		if strings.Replace(shortest, ".", "", 1) != sign+digits {
@@ -134,5 +135,5 @@ func textField(text string) (field, error) {
 	if !utf8.ValidString(text) {
 		return field{}, jsonscan.ErrNotUTF8
 	}
-	return field{value: schemas.InferString([]byte(text))}, nil
+	return field{value: typing.InferString([]byte(text))}, nil
 }

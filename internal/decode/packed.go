@@ -11,7 +11,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -24,7 +26,7 @@ type packed struct {
 	header []byte
 	names  []string
 	at     ShapeColumns
-	rows   schemas.RowDecoder
+	rows   wire.RowDecoder
 	values []schemas.Value
 	shape  tableShape
 }
@@ -34,8 +36,8 @@ func newPacked(format schemas.Format, _ Options) (reader, error) {
 }
 
 func (p *packed) read(_ context.Context, record *schemas.Record, sink Sink) error {
-	header, rest, ok := schemas.CutFrame(record.Value)
-	err := schemas.ErrMalformed
+	header, rest, ok := wire.CutFrame(record.Value)
+	err := wire.ErrMalformed
 	if ok {
 		err = p.setFields(header)
 	}
@@ -44,13 +46,13 @@ func (p *packed) read(_ context.Context, record *schemas.Record, sink Sink) erro
 	}
 	for i := 0; len(rest) > 0; i++ {
 		var row []byte
-		if row, rest, ok = schemas.CutFrame(rest); !ok {
-			return sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: schemas.ErrMalformed.Error(), Data: rest})
+		if row, rest, ok = wire.CutFrame(rest); !ok {
+			return sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: wire.ErrMalformed.Error(), Data: rest})
 		}
 		why, err := offer(sink, &p.shape.Shape, p.parse(row))
 		if why != nil {
 			// With the names in front, the row is a record that can be sent again.
-			data := schemas.AppendFrame(schemas.AppendFrame(nil, header), row)
+			data := wire.AppendFrame(wire.AppendFrame(nil, header), row)
 			err = sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: strings.ToValidUTF8(why.Error(), "\uFFFD"), Data: data})
 		}
 		if err != nil {
@@ -77,7 +79,7 @@ func (p *packed) setFields(header []byte) (err error) {
 	p.header, p.names, p.at = nil, nil, ShapeColumns{-1, -1, -1, -1}
 	seen := map[string]bool{}
 	for rest := header; len(rest) > 0; {
-		name, after, ok := schemas.CutFrame(rest)
+		name, after, ok := wire.CutFrame(rest)
 		if !ok || !utf8.Valid(name) || seen[string(name)] {
 			return errors.New("the field names are cut short, repeated or not UTF-8")
 		}
@@ -101,7 +103,7 @@ func (p *packed) parse(row []byte) error {
 	clear(p.values)
 	for field, v := p.rows.Next(); field >= 0; field, v = p.rows.Next() {
 		if field >= len(p.values) {
-			return schemas.ErrMalformed
+			return wire.ErrMalformed
 		}
 		if p.values[field].Kind() != schemas.Null {
 			return fmt.Errorf("two attributes are named %q", p.names[field])
@@ -118,7 +120,7 @@ func (p *packed) parse(row []byte) error {
 	attributes := p.shape.Attributes[:0]
 	for i := range p.values {
 		if !p.at.Has(i) {
-			attributes = schemas.AppendAttribute(attributes, p.names[i], p.values[i])
+			attributes = typing.AppendAttribute(attributes, p.names[i], p.values[i])
 		}
 	}
 	p.shape.Attributes = attributes
@@ -126,13 +128,15 @@ func (p *packed) parse(row []byte) error {
 }
 
 func checkValue(v schemas.Value) error {
-	switch kind, data := v.Kind(), v.Data(); {
+	data, spelled := v.Spelling()
+	if !spelled {
+		data = v.Data()
+	}
+	switch kind := v.Kind(); {
 	case len(data) > 0 && kind != schemas.Bytes && !utf8.Valid(data):
 		return errors.New("the text is not UTF-8")
 	case kind == schemas.JSON && (!jsontext.Value(data).IsValid() || bytes.ContainsAny(data, "\r\n")):
 		return errors.New("the value is not JSON on one line")
-	case kind == schemas.Date && (v.Int() < math.MinInt32 || v.Int() > math.MaxInt32):
-		return errors.New("the date is out of range")
 	}
 	return nil
 }

@@ -21,7 +21,8 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/shapeloom/shapeloom/internal/jsonscan"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -129,7 +130,7 @@ func wellKnownMessage(m protoreflect.Message, members []field) (field, error) {
 			return field{value: schemas.TimeValue(time.Unix(seconds, number("nanos")).UTC())}, nil
 		}
 	case "google.type.Date":
-		date := schemas.InferString(fmt.Appendf(nil, "%04d-%02d-%02d", number("year"), number("month"), number("day")))
+		date := typing.InferString(fmt.Appendf(nil, "%04d-%02d-%02d", number("year"), number("month"), number("day")))
 		if date.Kind() == schemas.Date && number("year") > 0 {
 			return field{value: date}, nil
 		}
@@ -187,7 +188,7 @@ func protoValue(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field, 
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
 		f.value = schemas.FloatValue(v.Float())
 	case protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.Fixed32Kind, protoreflect.Fixed64Kind:
-		f.value = schemas.InferNumber(strconv.AppendUint(nil, v.Uint(), 10))
+		f.value = typing.InferNumber(strconv.AppendUint(nil, v.Uint(), 10))
 	case protoreflect.EnumKind:
 		if symbol := d.Enum().Values().ByNumber(v.Enum()); symbol != nil {
 			f.value = schemas.StringValue(string(symbol.Name()))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/shapeloom/shapeloom/internal/testenv"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

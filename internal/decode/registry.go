@@ -12,6 +12,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -102,7 +103,7 @@ func (r *registry) decode(ctx context.Context, header, data []byte) ([]field, er
 		return message.appendChildren(nil), nil
 	default:
 		// A schema may be a bare string or bytes, which can only be the geometry.
-		message.name = []byte(schemas.GeometryColumn)
+		message.name = []byte(typing.GeometryColumn)
 		return []field{message}, nil
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 
-	"github.com/shapeloom/shapeloom/internal/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 

@@ -16,11 +16,12 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/shapeloom/shapeloom/internal/crs"
-	"github.com/shapeloom/shapeloom/internal/segment"
-	"github.com/shapeloom/shapeloom/internal/spatial"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
+	"github.com/shapeloom/shapeloom/internal/geo/spatial"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -93,7 +94,7 @@ type rejectLine struct {
 func (x Index) WriteRejects(ctx context.Context, w io.Writer) error {
 	out := bufio.NewWriter(w)
 	write := func(row *schemas.Row) error {
-		reject := schemas.RejectOf(&row.Shape)
+		reject := typing.RejectOf(&row.Shape)
 		line := rejectLine{
 			Place: reject.Place, Reason: reject.Reason, Topic: x.Settings.Topic, Partition: row.Partition, Offset: row.Offset,
 			Row: row.Row, Timestamp: time.UnixMilli(row.Timestamp).UTC().Format(time.RFC3339Nano),

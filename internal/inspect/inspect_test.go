@@ -14,10 +14,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/shapeloom/shapeloom/internal/geometry"
-	"github.com/shapeloom/shapeloom/internal/segment"
-	"github.com/shapeloom/shapeloom/internal/store"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -43,16 +46,16 @@ func newFixture(t *testing.T) *fixture {
 	west, east := schemas.Plane(), schemas.Plane()
 	west.MaxX, east.MinX = 0, 0
 	f.Snapshot = must(table.Commit(t.Context(), f.Store, nil, table.Change{
-		Settings: schemas.Settings{ID: "id", Topic: "shapes", TopicID: "t1", CellSize: 1 << 20},
-		State:    schemas.State{Plan: "first", CRS: schemas.LonLat},
-		Layout:   schemas.Layout{Cells: []schemas.Cell{{ID: 1, Box: west}, {ID: 2, Box: east}}, NextID: 3},
+		Settings: manifest.Settings{ID: "id", Topic: "shapes", TopicID: "t1", CellSize: 1 << 20},
+		State:    manifest.State{Plan: "first", CRS: schemas.LonLat},
+		Layout:   manifest.Layout{Cells: []manifest.Cell{{ID: 1, Box: west}, {ID: 2, Box: east}}, NextID: 3},
 	}))
 	f.commit(4000, nil, f.write(1, points(0, 3000, -179)), f.write(2, points(3000, 4000, 170)))
 	null := points(4000, 4001, 0)
 	null[0].Geometry = nil
-	f.commit(4003, nil, f.write(schemas.NullCell, null), f.write(schemas.RejectCell, []schemas.Row{
-		{Shape: schemas.Reject{Place: "a.csv:7", Reason: "bad \x1b[2J", Data: []byte("é\n\u009b\u202e\x7f\U000e0001")}.Shape(), Offset: 4001, Key: []byte{}},
-		{Shape: schemas.Reject{Reason: "not \xff text", Data: []byte{0xff, 0}}.Shape(), Offset: 4002, Key: []byte{0x80}, Timestamp: 1500},
+	f.commit(4003, nil, f.write(manifest.NullCell, null), f.write(manifest.RejectCell, []schemas.Row{
+		{Shape: typing.RejectShape(schemas.Reject{Place: "a.csv:7", Reason: "bad \x1b[2J", Data: []byte("é\n\u009b\u202e\x7f\U000e0001")}), Offset: 4001, Key: []byte{}},
+		{Shape: typing.RejectShape(schemas.Reject{Reason: "not \xff text", Data: []byte{0xff, 0}}), Offset: 4002, Key: []byte{0x80}, Timestamp: 1500},
 	}))
 	f.commit(4010, nil, f.write(1, points(4003, 4010, -179)))
 	return f
@@ -70,34 +73,34 @@ func points(start, end int, x float64) (rows []schemas.Row) {
 	return rows
 }
 
-func pointColumns() schemas.Columns {
-	var encoder schemas.RowEncoder
+func pointColumns() typing.Columns {
+	var encoder wire.RowEncoder
 	row := points(0, 1, 0)[0]
 	encoder.Append(nil, &row.Shape, &row.Origin)
-	columns, _ := schemas.Columns{}.Evolve(encoder.Fields())
+	columns, _ := typing.Columns{}.Evolve(encoder.Fields())
 	return columns
 }
 
-func (f *fixture) write(cell schemas.CellID, rows []schemas.Row) schemas.Segment {
-	var encoder schemas.RowEncoder
-	var batch schemas.Batch
+func (f *fixture) write(cell manifest.CellID, rows []schemas.Row) manifest.Segment {
+	var encoder wire.RowEncoder
+	var batch wire.Batch
 	for i := range rows {
-		batch.Rows = schemas.AppendFrame(batch.Rows, encoder.Append(nil, &rows[i].Shape, &rows[i].Origin))
+		batch.Rows = wire.AppendFrame(batch.Rows, encoder.Append(nil, &rows[i].Shape, &rows[i].Origin))
 	}
-	batch.Fields = schemas.FieldNames(encoder.Fields())
+	batch.Fields = wire.FieldNames(encoder.Fields())
 	columns := pointColumns()
-	if cell == schemas.RejectCell {
-		columns = schemas.RejectColumns()
+	if cell == manifest.RejectCell {
+		columns = typing.RejectColumns()
 	}
-	path := schemas.NewSegmentPath(f.Version+1, cell)
-	return must(segment.Write(f.t.Context(), f.Store, path, cell, columns, schemas.LonLat, []schemas.Batch{batch}))
+	path := manifest.NewSegmentPath(f.Version+1, cell)
+	return must(segment.Write(f.t.Context(), f.Store, path, cell, columns, schemas.LonLat, []wire.Batch{batch}))
 }
 
 // commit adds a version that holds the offsets up to end, each a record unless edit says otherwise.
-func (f *fixture) commit(end schemas.Offset, edit func(*schemas.State), add ...schemas.Segment) {
-	state := schemas.State{
-		Plan: schemas.NewID(), CRS: schemas.LonLat, Columns: pointColumns(), Records: int64(end),
-		Sources: []schemas.Progress{{End: end}},
+func (f *fixture) commit(end schemas.Offset, edit func(*manifest.State), add ...manifest.Segment) {
+	state := manifest.State{
+		Plan: manifest.NewID(), CRS: schemas.LonLat, Columns: pointColumns(), Records: int64(end),
+		Sources: []manifest.Progress{{End: end}},
 	}
 	if edit != nil {
 		edit(&state)
@@ -197,9 +200,9 @@ func TestCells(t *testing.T) {
 		{schemas.Box{}, schemas.Box{MaxX: 1}, 0},
 		{schemas.Plane(), schemas.Box{MaxX: far, MaxY: far}, 1.0 / 5},
 	} {
-		x := Index{Snapshot: &table.Snapshot{Segments: []schemas.Segment{
+		x := Index{Snapshot: &table.Snapshot{Segments: []manifest.Segment{
 			{Cell: 1, Bytes: 10, Extent: test.a}, {Cell: 2, Bytes: 10, Extent: test.b}, {Cell: 2, Bytes: 20, Extent: test.b},
-			{Cell: schemas.NullCell, Bytes: 99, Extent: schemas.NoBox()},
+			{Cell: manifest.NullCell, Bytes: 99, Extent: schemas.NoBox()},
 		}}}
 		if got := x.cells(); got.Used != 2 || got.MinBytes != 10 || got.MaxBytes != 30 || got.Balance != 1.5 || !(math.Abs(got.Overlap-test.overlap) < 1e-9) {
 			t.Errorf("%v and %v gave %+v", test.a, test.b, got)

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/kafka"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -93,7 +94,7 @@ func (x Index) Status(ctx context.Context) (*Status, error) {
 	return s, err
 }
 
-func sum(segments []schemas.Segment) (rows, bytes int64) {
+func sum(segments []manifest.Segment) (rows, bytes int64) {
 	for _, s := range segments {
 		rows, bytes = rows+s.Rows, bytes+s.Bytes
 	}
@@ -137,7 +138,7 @@ func (s *Status) setLag(held []schemas.Range) {
 }
 
 func (x Index) cells() Cells {
-	bytes, extents, total := map[schemas.CellID]int64{}, map[schemas.CellID]schemas.Box{}, int64(0)
+	bytes, extents, total := map[manifest.CellID]int64{}, map[manifest.CellID]schemas.Box{}, int64(0)
 	for _, s := range x.Segments {
 		if s.Extent.IsEmpty() {
 			continue

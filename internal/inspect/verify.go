@@ -12,8 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shapeloom/shapeloom/internal/segment"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/segment"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -106,7 +107,7 @@ func (v *verifier) readSegments(ctx context.Context) {
 	_ = readers.Wait() // they report for themselves
 }
 
-func (v *verifier) readSegment(ctx context.Context, s schemas.Segment) error {
+func (v *verifier) readSegment(ctx context.Context, s manifest.Segment) error {
 	err := v.readRows(ctx, s)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("segment %s is missing", s.Path)
@@ -114,7 +115,7 @@ func (v *verifier) readSegment(ctx context.Context, s schemas.Segment) error {
 	return err
 }
 
-func (v *verifier) readRows(ctx context.Context, s schemas.Segment) error {
+func (v *verifier) readRows(ctx context.Context, s manifest.Segment) error {
 	var stray finding
 	places := make([]place, 0, 1024)
 	err := segment.VerifyRows(ctx, v.Store, s, func(row *schemas.Row) {

@@ -15,7 +15,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/shapeloom/shapeloom/index"
-	"github.com/shapeloom/shapeloom/internal/table"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -142,7 +143,7 @@ func TestBrokenPromises(t *testing.T) {
 	}
 	for _, test := range []struct {
 		rows []schemas.Row
-		edit func(*schemas.State)
+		edit func(*manifest.State)
 		want string
 	}{
 		{later(0), nil, "version 4 is sound: 4,009 rows and 2 rejects in 6 segments"},
@@ -150,11 +151,11 @@ func TestBrokenPromises(t *testing.T) {
 		{points(4002, 4003, -179), nil, "1 row stored more than once, such as partition 0 offset 4002 row 0"},
 		{later(1), nil, "at least 1 row missing from records whose later rows are there, such as partition 0 offset 4010 row 0"},
 		{points(4011, 4013, -179), nil, "has 2 rows outside the version's offsets, such as partition 0 offset 4011 row 0"},
-		{later(0), func(s *schemas.State) {
+		{later(0), func(s *manifest.State) {
 			s.Records, s.Sources[0].Gaps = 4010, []schemas.Range{{Start: 4010, End: 4011}}
 		}, "has 1 row outside the version's offsets"},
-		{later(0), func(s *schemas.State) { s.Tombstones = 1 }, "the rows come from 4,011 records, and the log counts 4010 beside tombstones"},
-		{later(0), func(s *schemas.State) { s.Records++ }, "the log counts 4,012 records in only 4,011 offsets"},
+		{later(0), func(s *manifest.State) { s.Tombstones = 1 }, "the rows come from 4,011 records, and the log counts 4010 beside tombstones"},
+		{later(0), func(s *manifest.State) { s.Records++ }, "the log counts 4,012 records in only 4,011 offsets"},
 	} {
 		f := newFixture(t)
 		f.commit(4011, test.edit, f.write(1, test.rows))

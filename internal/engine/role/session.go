@@ -1,0 +1,166 @@
+// Package role is what the committer, the partitioner and the reducer have in
+// common: a session with Kafka that starts over after a fault, and the workers'
+// loop of taking orders and reporting. It knows nothing of what a task does.
+package role
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shapeloom/shapeloom/internal/fault"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/transport/control"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// Env is what every role runs in.
+type Env struct {
+	Store store.Store
+	Kafka kafka.Config
+	// Settings are the index's as of the start. A plan carries the current ones.
+	Settings manifest.Settings
+	Log      *slog.Logger
+	// Metrics may be nil.
+	Metrics prometheus.Registerer
+	// Memory is this role's budget in bytes.
+	Memory         int64
+	SessionTimeout time.Duration
+	// Patience is how long to bear an outage; 0 is for ever.
+	Patience time.Duration
+	// Ready hears whether a role is in its group.
+	Ready func(role string, ready bool)
+}
+
+// Names returns the index's topics and groups.
+func (e *Env) Names() protocol.Names { return protocol.NamesOf(e.Settings.ID) }
+
+// ErrChanged ends a session whose topics were recreated or have grown.
+var ErrChanged = errors.New("a topic has changed")
+
+// Session is one spell of membership in a role's group, with fresh clients.
+type Session struct {
+	*Env
+	Client *kafka.Client
+	Member *kafka.Member
+	// Messages has the control topic from its oldest message on.
+	Messages <-chan []control.Message
+
+	// The topic whose partitions the group shares, and the control topic.
+	shared, control protocol.Topic
+	role            string
+}
+
+// Seat says which group a role joins.
+type Seat struct {
+	Role, Group, Topic string
+	// Prepare, if set, runs before each session.
+	Prepare func(context.Context, *kafka.Client) error
+}
+
+// Serve runs sessions, one after another, until one returns nil or fails for
+// good. Starting over with new clients is the one cure for every fault of Kafka's.
+func (e *Env) Serve(ctx context.Context, seat Seat, run func(context.Context, *Session) error) error {
+	const healthy = 20 * time.Second // longer than any operation retries
+	const creation = 5 * time.Second // longer than a committer takes to create the topics
+	for {
+		var lasted bool
+		var warned time.Time
+		since := time.Now()
+		err := fault.Retry(ctx, e.Patience, func() error {
+			var began time.Time
+			err := e.session(ctx, seat, func(ctx context.Context, s *Session) error {
+				began = time.Now() // not before, since a broker that hangs makes a slow start
+				return run(ctx, s)
+			})
+			if err == nil || ctx.Err() != nil || fault.IsPermanent(err) {
+				return err
+			}
+			expected := errors.Is(err, ErrChanged) || errors.Is(err, kafka.ErrNoTopic) && time.Since(since) < creation
+			if !expected && time.Since(warned) > healthy {
+				e.Log.Warn("starting over", "role", seat.Role, "cause", err)
+				warned = time.Now()
+			}
+			if lasted = !began.IsZero() && time.Since(began) > healthy; lasted {
+				return nil // so that backoff and patience start anew
+			}
+			return err
+		})
+		if err != nil || !lasted {
+			return err
+		}
+	}
+}
+
+func (e *Env) session(ctx context.Context, seat Seat, run func(context.Context, *Session) error) (err error) {
+	s := &Session{Env: e, role: seat.Role}
+	if s.Client, err = e.Kafka.Connect(seat.Role); err != nil {
+		return err
+	}
+	defer s.Client.Close()
+	if seat.Prepare != nil {
+		if err := seat.Prepare(ctx, s.Client); err != nil {
+			return err
+		}
+	}
+	if s.control, err = s.Client.Topic(ctx, e.Names().Control); err != nil {
+		return fmt.Errorf("waiting for a committer: %w", err)
+	}
+	if s.shared, err = s.Client.Topic(ctx, seat.Topic); err != nil {
+		return err
+	}
+	// A member dials at once, so it must start from brokers that answer.
+	live := e.Kafka
+	live.Brokers = s.Client.Brokers()
+	if s.Member, err = live.Join(seat.Role+"-group", seat.Group, seat.Topic, e.SessionTimeout); err != nil {
+		return err
+	}
+	defer s.Member.Close()
+	defer e.Ready(seat.Role, false)
+
+	messages := make(chan []control.Message)
+	s.Messages = messages
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	background, running := errgroup.WithContext(running)
+	background.Go(func() error { return s.Member.Watch(running) })
+	// The member's connection is free, so the long polls hold up no other fetch.
+	background.Go(func() error { return control.Follow(running, s.Member.Client, s.control, messages) })
+	err = run(running, s)
+	interrupted := running.Err() != nil
+	stop()
+	if cause := background.Wait(); interrupted && err != nil {
+		return cause
+	}
+	return err
+}
+
+// Owned returns the partitions that the group has assigned to this session.
+func (s *Session) Owned() map[int32]bool {
+	owned, joined := s.Member.Owned()
+	s.Ready(s.role, joined)
+	return owned
+}
+
+// Send writes to the control topic, and returns the offsets that the message spans.
+func (s *Session) Send(ctx context.Context, m control.Message) (schemas.Range, error) {
+	return control.Send(ctx, s.Client, s.control.Name, m)
+}
+
+// Confirm fails if a topic is no longer as the session first saw it, since its
+// clients would go on with the old one.
+func (s *Session) Confirm(ctx context.Context, seen protocol.Topic) error {
+	now, err := s.Client.Topic(ctx, seen.Name)
+	if err == nil && now != seen {
+		return ErrChanged
+	}
+	return err
+}

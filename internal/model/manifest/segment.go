@@ -1,0 +1,82 @@
+package manifest
+
+import (
+	"crypto/rand"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// RejectsFolder holds the segments of RejectCell.
+const RejectsFolder = "_rejects"
+
+// Segment describes one Parquet file of an index.
+type Segment struct {
+	// Path is relative to the index.
+	Path string `json:"path"`
+	Cell CellID `json:"cell"`
+	Rows int64  `json:"rows"`
+	// Bytes is the file's size.
+	Bytes int64 `json:"bytes"`
+	// Weight is the size of the rows in their wire format, which is what the
+	// cell size and the memory budget measure.
+	Weight int64 `json:"weight"`
+	// Extent covers the bbox column. It is NoBox if no row has a box.
+	Extent schemas.Box `json:"extent"`
+	// Offsets bounds the source records that the rows came from.
+	Offsets Ranges `json:"offsets"`
+	// MinTime and MaxTime bound the rows' timestamps, in milliseconds since 1970.
+	MinTime int64 `json:"minTime"`
+	MaxTime int64 `json:"maxTime"`
+	// Checksum is the CRC-32C of the whole file.
+	Checksum uint32 `json:"checksum"`
+	// Tail is where the page index and footer start, and TailChecksum is their
+	// CRC-32C. Parquet itself checksums only pages.
+	Tail         int64  `json:"tail"`
+	TailChecksum uint32 `json:"tailChecksum"`
+}
+
+// NewSegmentPath returns a path that was never used before. It holds the version
+// that the file is meant for, which is how clean-up tells an orphan from a file
+// that may yet be committed.
+func NewSegmentPath(v schemas.Version, cell CellID) string {
+	folder, name := "", fmt.Sprintf("cell%d", cell)
+	switch cell {
+	case NullCell:
+		name = "null"
+	case RejectCell:
+		folder, name = RejectsFolder, "rejects"
+	}
+	return path.Join(folder, fmt.Sprintf("v%d-%s-%s.parquet", v, name, NewID()))
+}
+
+// SegmentVersion returns the version in a path from NewSegmentPath, and false
+// for any other path.
+func SegmentVersion(p string) (v schemas.Version, ok bool) {
+	parts := strings.Split(path.Base(p), "-")
+	if len(parts) != 3 || len(parts[2]) != idLength+len(".parquet") || path.Ext(p) != ".parquet" {
+		return 0, false
+	}
+	_, err := fmt.Sscanf(parts[0]+"-", "v%d-", &v)
+	return v, err == nil
+}
+
+const idLength = 16
+
+// NewID returns 80 random bits as text that is safe in file and topic names.
+func NewID() string { return strings.ToLower(rand.Text()[:idLength]) }
+
+// Ranges holds a range for each of some partitions.
+type Ranges map[int32]schemas.Range
+
+// Overlap reports whether rs and o share an offset.
+func (rs Ranges) Overlap(o Ranges) bool {
+	for partition, r := range rs {
+		if r.Clip(o[partition]).Len() > 0 {
+			return true
+		}
+	}
+	return false
+}

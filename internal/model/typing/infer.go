@@ -1,0 +1,174 @@
+package typing
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/shapeloom/shapeloom/internal/text/number"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// Infer types a field of untyped text, such as a CSV cell. Empty text is null.
+// Text becomes a number only if it is written as JSON would write one, so
+// 00501 and +4930123 stay text.
+func Infer(text []byte) schemas.Value {
+	if len(text) == 0 {
+		return schemas.Value{}
+	}
+	if text[0] <= '9' {
+		if v := InferNumber(text); v.Kind() == schemas.Int || v.Kind() == schemas.Float && printsAsWritten(text) {
+			return v.Spelled(nil)
+		} else if v.Kind() == schemas.Float {
+			return v.Spelled(text)
+		}
+	}
+	switch string(text) {
+	case "true", "True", "TRUE":
+		return schemas.BoolValue(true).Spelled(text)
+	case "false", "False", "FALSE":
+		return schemas.BoolValue(false).Spelled(text)
+	}
+	return InferString(text)
+}
+
+// printsAsWritten reports whether a JSON number with a fraction or an exponent is
+// surely the shortest spelling of its float. Eight characters are too few for
+// one so small that it would print with an exponent.
+func printsAsWritten(text []byte) bool {
+	if len(text) > 8 || text[len(text)-1] == '0' {
+		return false
+	}
+	for _, c := range text {
+		if c > '9' {
+			return false
+		}
+	}
+	return true
+}
+
+// InferNumber types a JSON number: Int or Float if that holds it, and else JSON,
+// which keeps every digit. Text that is no number gives null.
+func InferNumber(text []byte) schemas.Value {
+	const maxIntDigits = 19
+	digits := text
+	negative := len(text) > 0 && text[0] == '-'
+	if negative {
+		digits = text[1:]
+	}
+	var whole uint64
+	n := 0
+	for ; n < len(digits) && digits[n]-'0' <= 9; n++ {
+		whole = whole*10 + uint64(digits[n]-'0')
+	}
+	switch {
+	case n == 0, n > 1 && digits[0] == '0':
+		return schemas.Value{}
+	case n < len(digits), negative && digits[0] == '0':
+		return inferFloat(text)
+	case n > maxIntDigits, !negative && whole > 1<<63-1, whole > 1<<63:
+		return schemas.JSONValue(text)
+	case negative:
+		return schemas.IntValue(-int64(whole))
+	default:
+		return schemas.IntValue(int64(whole))
+	}
+}
+
+func inferFloat(text []byte) schemas.Value {
+	const (
+		float64Digits  = 17
+		smallestNormal = 0x1p-1022 // below it a float64 has fewer digits
+	)
+	f, n := number.JSONPrefix(text)
+	if n != len(text) {
+		if number.JSONLength(text) == len(text) {
+			return schemas.JSONValue(text)
+		}
+		return schemas.Value{}
+	}
+	normal := math.Abs(f) >= smallestNormal
+	if normal && len(text) <= float64Digits+1 {
+		return schemas.FloatValue(f)
+	}
+	var scratch, printed [64]byte
+	digits := appendSignificant(scratch[:0], text)
+	if len(digits) == 0 || normal && len(digits) <= float64Digits {
+		return schemas.FloatValue(f)
+	}
+	// More digits than a float64 needs are fine if they only print it at length.
+	if bytes.Equal(digits, appendSignificant(printed[:0], strconv.AppendFloat(printed[:0], f, 'e', len(digits)-1, 64))) {
+		return schemas.FloatValue(f)
+	}
+	return schemas.JSONValue(text)
+}
+
+// appendSignificant appends a number's digits without the zeros around them.
+func appendSignificant(dst, text []byte) []byte {
+	for _, c := range text {
+		if c|0x20 == 'e' {
+			break
+		}
+		if c-'0' <= 9 {
+			dst = append(dst, c)
+		}
+	}
+	return bytes.Trim(dst, "0")
+}
+
+// InferString types a JSON string: Time if it is an instant with a zone, Date
+// if it is an ISO day, and else Text. A time without a zone stays text.
+func InferString(text []byte) schemas.Value {
+	if len(text) < len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
+		return schemas.TextValue(text)
+	}
+	if len(text) == len(time.DateOnly) {
+		if t, err := time.Parse(time.DateOnly, string(text)); err == nil {
+			return schemas.DateValue(int32(t.Unix() / (24 * 60 * 60))).Spelled(text)
+		}
+		return schemas.TextValue(text)
+	}
+	if layout := timeLayout(text); layout != "" {
+		if t, err := time.Parse(layout, string(text)); err == nil && t.Nanosecond()%1000 == 0 {
+			return schemas.TimeValue(t).Spelled(text)
+		}
+	}
+	return schemas.TextValue(text)
+}
+
+// timeLayout picks the one layout that could read text, or none if it has no zone.
+func timeLayout(text []byte) string {
+	if len(text) <= len(time.DateTime) {
+		return ""
+	}
+	var layouts [3]string
+	switch text[len(time.DateOnly)] {
+	case 'T':
+		layouts = [...]string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
+	case ' ':
+		layouts = [...]string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07"}
+	}
+	zone := bytes.TrimLeft(text[len(time.DateTime):], ".0123456789")
+	// A timestamp holds microseconds, so anything finer stays text.
+	if fraction := text[len(time.DateTime) : len(text)-len(zone)]; len(bytes.TrimRight(fraction, "0")) > len(".999999") {
+		return ""
+	}
+	switch len(zone) {
+	case len("Z"), len("+07:00"):
+		return layouts[0]
+	case len("+0700"):
+		return layouts[1]
+	case len("+07"):
+		return layouts[2]
+	}
+	return ""
+}
+
+// AppendAttribute is append, without the stall of copying a struct that was just written.
+func AppendAttribute(dst []schemas.Attribute, name string, v schemas.Value) []schemas.Attribute {
+	dst = append(dst, schemas.Attribute{})
+	a := &dst[len(dst)-1]
+	a.Name, a.Value = name, v
+	return dst
+}

@@ -1,0 +1,278 @@
+// Package wire encodes rows as they cross the shuffle. Nothing in this format
+// outlives a plan, so it may change along with protocol.Version.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"iter"
+	"math"
+
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// ErrMalformed reports bytes that are not in the row wire format.
+var ErrMalformed = errors.New("malformed row")
+
+// Batch is rows in their wire format, each framed by AppendFrame, with the
+// field names that their attributes refer to by position.
+type Batch struct {
+	Fields []string
+	Rows   []byte
+}
+
+// AppendFrame appends b behind its length.
+func AppendFrame(dst, b []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
+}
+
+// CutFrame splits the first frame off b. It returns false if b holds no whole frame.
+func CutFrame(b []byte) (frame, rest []byte, ok bool) {
+	start, end := frameAt(b, 0)
+	if end > len(b) {
+		return nil, b, false
+	}
+	return b[start:end:end], b[end:], true
+}
+
+// frameAt returns the bounds of the frame at b[at:]. Its end is past b's if it is cut short.
+func frameAt(b []byte, at int) (start, end int) {
+	n, start := uvarintAt(b, at)
+	return start, start + int(min(n, uint64(len(b))))
+}
+
+// uvarintAt returns the number at b[at:] and its end, which is past b's if it is cut short.
+// Unlike binary.Uvarint it is small enough to inline, and takes no new slice.
+func uvarintAt(b []byte, at int) (n uint64, end int) {
+	for shift := 0; uint(at) < uint(len(b)); shift += 7 {
+		c := b[at]
+		at++
+		n |= uint64(c&0x7f) << (shift & 63)
+		if c < 0x80 {
+			return n, at
+		}
+	}
+	return 0, len(b) + 1
+}
+
+// Frames yields the whole frames of b.
+func Frames(b []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for {
+			frame, rest, ok := CutFrame(b)
+			if !ok || !yield(frame) {
+				return
+			}
+			b = rest
+		}
+	}
+}
+
+// RowEncoder writes rows in the wire format, and collects their fields.
+//
+// A row is its framed geometry, its origin, and for each attribute that is not
+// null the field's position, a tag and the value. The zero RowEncoder is ready.
+type RowEncoder struct {
+	fields []typing.Field
+	byName map[string]int
+}
+
+const spelledTag = 0x80
+
+// Fields returns the fields so far, in the order that rows refer to them.
+func (e *RowEncoder) Fields() []typing.Field { return e.fields }
+
+// FieldNames returns the names of fields.
+func FieldNames(fields []typing.Field) []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.Name
+	}
+	return names
+}
+
+// Append appends one row, unframed. The shape's CRS is not part of it.
+func (e *RowEncoder) Append(dst []byte, s *schemas.Shape, o *schemas.Origin) []byte {
+	dst = AppendFrame(dst, s.Geometry)
+	dst = binary.AppendUvarint(dst, uint64(o.Partition))
+	dst = binary.AppendUvarint(dst, uint64(o.Offset))
+	dst = binary.AppendUvarint(dst, uint64(o.Row))
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(o.Timestamp))
+	if o.Key == nil {
+		dst = append(dst, 0)
+	} else {
+		dst = AppendFrame(append(dst, 1), o.Key)
+	}
+	field := -1
+	for i := range s.Attributes {
+		a := &s.Attributes[i]
+		// Most rows name their attributes in the same order.
+		if field++; field >= len(e.fields) || e.fields[field].Name != a.Name {
+			field = e.position(a.Name)
+		}
+		if a.Value.Kind() != schemas.Null {
+			e.fields[field].Seen |= typing.SeenOf(a.Value)
+			dst = appendValue(binary.AppendUvarint(dst, uint64(field)), a.Value)
+		}
+	}
+	return dst
+}
+
+func (e *RowEncoder) position(name string) int {
+	i, ok := e.byName[name]
+	if !ok {
+		if e.byName == nil {
+			e.byName = map[string]int{}
+		}
+		i = len(e.fields)
+		e.byName[name], e.fields = i, append(e.fields, typing.Field{Name: name})
+	}
+	return i
+}
+
+func appendValue(dst []byte, v schemas.Value) []byte {
+	spelling, spelled := v.Spelling()
+	tag := byte(v.Kind())
+	if spelled {
+		tag |= spelledTag
+	}
+	dst = append(dst, tag)
+	switch v.Kind() {
+	case schemas.Float:
+		dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Float()))
+	case schemas.Time:
+		dst = binary.LittleEndian.AppendUint64(dst, uint64(v.Int()))
+	case schemas.Int, schemas.Date:
+		dst = binary.AppendVarint(dst, v.Int())
+	case schemas.Bool:
+		dst = append(dst, 0)
+		if v.Bool() {
+			dst[len(dst)-1] = 2 // 1, as a varint
+		}
+	default:
+		return AppendFrame(dst, v.Data())
+	}
+	if spelled {
+		dst = AppendFrame(dst, spelling)
+	}
+	return dst
+}
+
+// RowGeometry returns a wire row's geometry without reading the rest.
+func RowGeometry(row []byte) []byte {
+	if geometry, _, _ := CutFrame(row); len(geometry) > 0 {
+		return geometry
+	}
+	return nil
+}
+
+// RowDecoder walks one wire row. What it returns refers to the row's bytes.
+type RowDecoder struct {
+	row []byte
+	// at is past the row's end if the row was cut short.
+	at int
+}
+
+// Start begins a row: it fills o and returns the geometry.
+func (d *RowDecoder) Start(row []byte, o *schemas.Origin) (geometry []byte) {
+	start, end := frameAt(row, 0)
+	partition, at := uvarintAt(row, end)
+	offset, at := uvarintAt(row, at)
+	number, at := uvarintAt(row, at)
+	timestamp, at := fixed(row, at)
+	keyed, at := uvarintAt(row, at)
+	o.Partition, o.Offset, o.Row, o.Timestamp, o.Key = int32(partition), schemas.Offset(offset), int32(number), int64(timestamp), nil
+	if keyed != 0 {
+		var key int
+		if key, at = frameAt(row, at); at <= len(row) {
+			o.Key = row[key:at:at]
+		}
+	}
+	if d.row, d.at = row, at; start == end || at > len(row) {
+		return nil
+	}
+	return row[start:end:end]
+}
+
+// Next returns the row's next attribute and its field's position, which is negative
+// at the end of the row.
+func (d *RowDecoder) Next() (field int, v schemas.Value) {
+	row := d.row
+	if d.at >= len(row) {
+		return -1, v
+	}
+	position, at := uvarintAt(row, d.at)
+	if at >= len(row) || position >= 1<<31 {
+		d.at = len(row) + 1
+		return -1, v
+	}
+	kind, spelled := schemas.Kind(row[at]&^spelledTag), row[at]&spelledTag != 0
+	var bits uint64
+	switch at++; kind {
+	case schemas.Float, schemas.Time:
+		bits, at = fixed(row, at)
+	case schemas.Bool, schemas.Int, schemas.Date:
+		bits, at = uvarintAt(row, at)
+		bits = bits>>1 ^ -(bits & 1)
+	case schemas.Text, schemas.Bytes, schemas.JSON:
+	default:
+		at = len(row) + 1
+	}
+	start := at
+	if spelled || kind >= schemas.Text {
+		start, at = frameAt(row, at)
+	}
+	if d.at = at; at > len(row) {
+		return -1, v
+	}
+	switch data := row[start:at]; kind {
+	case schemas.Bool:
+		v = schemas.BoolValue(bits != 0)
+	case schemas.Int:
+		v = schemas.IntValue(int64(bits))
+	case schemas.Float:
+		v = schemas.FloatValue(math.Float64frombits(bits))
+	case schemas.Time:
+		v = schemas.UnixMicroValue(int64(bits))
+	case schemas.Date:
+		v = schemas.DateValue(int32(bits))
+	case schemas.Text:
+		v = schemas.TextValue(data)
+	case schemas.Bytes:
+		v = schemas.BytesValue(data)
+	default:
+		v = schemas.JSONValue(data)
+	}
+	if spelled {
+		v = v.Spelled(row[start:at])
+	}
+	return int(position), v
+}
+
+// Err returns ErrMalformed if the row was cut short.
+func (d *RowDecoder) Err() error {
+	if d.at > len(d.row) {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// Decode reads a whole wire row into dst, reusing its attributes.
+func (d *RowDecoder) Decode(row []byte, fields []string, dst *schemas.Row) error {
+	dst.Geometry, dst.Attributes = d.Start(row, &dst.Origin), dst.Attributes[:0]
+	for field, v := d.Next(); field >= 0; field, v = d.Next() {
+		if field >= len(fields) {
+			return ErrMalformed
+		}
+		dst.Attributes = typing.AppendAttribute(dst.Attributes, fields[field], v)
+	}
+	return d.Err()
+}
+
+func fixed(row []byte, at int) (n uint64, end int) {
+	if at+8 > len(row) {
+		return 0, len(row) + 1
+	}
+	return binary.LittleEndian.Uint64(row[at:]), at + 8
+}

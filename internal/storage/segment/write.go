@@ -1,0 +1,258 @@
+package segment
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+const (
+	// maxRowBytes keeps every page within the 2 GiB that Parquet allows.
+	maxRowBytes = 1 << 30
+	// flushBytes is how much output gathers before it goes to the store.
+	flushBytes = 256 << 10
+)
+
+var (
+	errTooLarge = errors.New("a row is over 1 GiB, or a batch over 4 GiB")
+	writers     = sync.Pool{New: func() any { return new(writer) }}
+	compact     thrift.CompactProtocol
+)
+
+// Write packs the rows of batches into one new file, and describes it. The file is durable
+// once Write returns nil; after an error part of it may exist. The batches are not
+// modified. Beside them, Write holds 48 bytes a row and one row group.
+func Write(
+	ctx context.Context, st store.Store, path string, cell manifest.CellID,
+	columns typing.Columns, crs schemas.CRS, batches []wire.Batch,
+) (manifest.Segment, error) {
+	w, _ := writers.Get().(*writer)
+	defer w.release()
+	err := st.Write(ctx, path, func(out io.Writer) error {
+		w.out, w.meta = out, manifest.Segment{Path: path, Cell: cell, Extent: schemas.NoBox(), Offsets: manifest.Ranges{}}
+		if err := w.start(columns, crs, batches); err != nil {
+			return err
+		}
+		return w.write(ctx)
+	})
+	if err != nil {
+		return manifest.Segment{}, fmt.Errorf("writing %s: %w", path, err)
+	}
+	return w.meta, nil
+}
+
+// writer writes one file at a time, and keeps its buffers for the next.
+type writer struct {
+	gatherer
+	packer  packer
+	chunks  chunkWriter
+	entries []entry
+	leaves  []span
+	cuts    []int
+
+	out     io.Writer
+	pending []byte
+	// meta.Bytes and meta.Checksum cover what has gone to out.
+	meta   manifest.Segment
+	footer format.FileMetaData
+	// The two halves of the page index. Until they are written, the footer's
+	// offsets count from the start of each.
+	columnIndexes, offsetIndexes bytes.Buffer
+}
+
+func (w *writer) release() {
+	w.batches, w.decoder, w.out, w.footer = nil, wire.RowDecoder{}, nil, format.FileMetaData{}
+	writers.Put(w)
+}
+
+func (w *writer) start(columns typing.Columns, crs schemas.CRS, batches []wire.Batch) (err error) {
+	w.attributes = slices.DeleteFunc(slices.Clone(columns), func(c typing.Column) bool { return c.Type == schemas.Null })
+	w.batches = batches
+	w.placeFields()
+	w.footer = format.FileMetaData{Version: 1, CreatedBy: "shapeloom version 1.0.0", Schema: fileSchema(w.attributes)}
+	paths := columnPaths(w.footer.Schema)
+	w.columns = resize(w.columns, len(paths))
+	for i, e := range slices.DeleteFunc(slices.Clone(w.footer.Schema), func(e format.SchemaElement) bool { return !e.Type.Valid }) {
+		c := &w.columns[i]
+		c.reset(e.Type.V)
+		*c = column{values: c.values, rows: c.rows, path: paths[i], wkb: i == geometryColumn, indexed: len(paths[i]) > 1}
+		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
+	}
+	w.trailing()[timestampColumn].indexed = true
+	w.packer.leafBytes = max(leafBytes, leafColumnBytes*int64(len(w.columns)))
+	w.pending = append(w.pending[:0], magic...)
+	w.columnIndexes.Reset()
+	w.offsetIndexes.Reset()
+	w.footer.KeyValueMetadata, err = keyValues(w.attributes, crs)
+	return err
+}
+
+func (w *writer) write(ctx context.Context) error {
+	boxed, boxless, err := w.locateRows()
+	if err != nil {
+		return err
+	}
+	// Rows without a box get row groups of their own, so that all others have statistics.
+	for _, group := range w.packer.groups(w.packer.groups(nil, boxed), boxless) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := w.writeGroup(group); err != nil {
+			return err
+		}
+	}
+	return w.writeTail()
+}
+
+// locateRows returns an entry for each row.
+func (w *writer) locateRows() (boxed, boxless span, err error) {
+	for _, b := range w.batches {
+		w.meta.Weight += int64(len(b.Rows))
+	}
+	boxed.entries = w.entries[:0]
+	for i, b := range w.batches {
+		for rest := b.Rows; len(rest) > 0; {
+			var row []byte
+			if row, rest, _ = wire.CutFrame(rest); len(row) == 0 {
+				return boxed, boxless, wire.ErrMalformed
+			}
+			if len(row) > maxRowBytes || int64(len(b.Rows)) > math.MaxUint32 {
+				return boxed, boxless, errTooLarge
+			}
+			e := entry{batch: uint32(i), start: uint32(len(b.Rows) - len(rest) - len(row)), size: uint32(len(row))}
+			to := &boxless
+			if wkb := wire.RowGeometry(row); wkb != nil {
+				box, err := geometry.Inspect(wkb)
+				if err != nil {
+					return boxed, boxless, err
+				}
+				if x, y := box.Center(); !box.IsEmpty() {
+					e.centre, to = centreOf(x, y), &boxed
+				}
+			}
+			to.add(e, w.meta.Weight)
+		}
+	}
+	w.entries = boxed.entries
+	return boxed, boxless, nil
+}
+
+func (w *writer) writeGroup(group span) error {
+	w.reset()
+	w.leaves, w.cuts = w.packer.leaves(w.leaves[:0], group), append(w.cuts[:0], 0)
+	for i, leaf := range w.leaves {
+		if err := w.addLeaf(leaf.entries, w.cuts[i]); err != nil {
+			return err
+		}
+		if w.cuts = append(w.cuts, w.cuts[i]+len(leaf.entries)); i == 0 {
+			w.reserve(leaf.bytes, group.bytes)
+		}
+	}
+	g := format.RowGroup{
+		Columns: make([]format.ColumnChunk, len(w.columns)), NumRows: int64(len(group.entries)),
+		FileOffset: w.offset(), Ordinal: int16(len(w.footer.RowGroups)),
+	}
+	for i := range w.columns {
+		if err := w.writeChunk(&w.columns[i], &g.Columns[i]); err != nil {
+			return err
+		}
+		g.TotalByteSize += g.Columns[i].MetaData.TotalUncompressedSize
+		g.TotalCompressedSize += g.Columns[i].MetaData.TotalCompressedSize
+	}
+	w.footer.RowGroups = append(w.footer.RowGroups, g)
+	w.describe(groupNode(&g))
+	return nil
+}
+
+func (w *writer) writeChunk(c *column, chunk *format.ColumnChunk) (err error) {
+	var pages format.OffsetIndex
+	c.measure(w.cuts)
+	w.pending, chunk.MetaData, pages = w.chunks.append(w.pending, w.offset(), c, w.cuts)
+	if chunk.OffsetIndexOffset, chunk.OffsetIndexLength, err = appendThrift(&w.offsetIndexes, &pages); err != nil {
+		return err
+	}
+	if c.indexed {
+		if bounds, ok := c.pageBounds(); ok {
+			chunk.ColumnIndexOffset, chunk.ColumnIndexLength, err = appendThrift(&w.columnIndexes, &bounds)
+		}
+	}
+	if err != nil || len(w.pending) < flushBytes {
+		return err
+	}
+	return w.flush()
+}
+
+// describe adds the row group just written to the segment's description.
+func (w *writer) describe(group Node) {
+	m := &w.meta
+	if m.Rows == 0 {
+		m.MinTime, m.MaxTime = group.MinTime, group.MaxTime
+	}
+	m.Rows, m.Extent = m.Rows+group.Rows, m.Extent.Union(group.Box)
+	m.MinTime, m.MaxTime = min(m.MinTime, group.MinTime), max(m.MaxTime, group.MaxTime)
+
+	partitions, offsets := w.trailing()[partitionColumn].words, &w.trailing()[offsetColumn]
+	for start, end := 0, 0; start < len(partitions); start = end {
+		for end < len(partitions) && partitions[end] == partitions[start] {
+			end++
+		}
+		b, partition := offsets.bounds(start, end), int32(partitions[start])
+		m.Offsets[partition] = m.Offsets[partition].Union(schemas.Range{Start: schemas.Offset(b.low), End: schemas.Offset(b.high + 1)})
+	}
+}
+
+// writeTail writes the page index and the footer.
+func (w *writer) writeTail() error {
+	w.meta.Tail, w.footer.NumRows = w.offset(), w.meta.Rows
+	for _, g := range w.footer.RowGroups {
+		for i := range g.Columns {
+			c := &g.Columns[i]
+			c.OffsetIndexOffset += w.meta.Tail + int64(w.columnIndexes.Len())
+			if c.ColumnIndexLength > 0 {
+				c.ColumnIndexOffset += w.meta.Tail
+			}
+		}
+	}
+	_, size, err := appendThrift(&w.offsetIndexes, &w.footer)
+	if err != nil {
+		return err
+	}
+	start := len(w.pending)
+	w.pending = append(append(w.pending, w.columnIndexes.Bytes()...), w.offsetIndexes.Bytes()...)
+	w.pending = append(binary.LittleEndian.AppendUint32(w.pending, uint32(size)), magic...)
+	w.meta.TailChecksum = crc32.Checksum(w.pending[start:], castagnoli)
+	return w.flush()
+}
+
+func (w *writer) offset() int64 { return w.meta.Bytes + int64(len(w.pending)) }
+
+func (w *writer) flush() error {
+	w.meta.Bytes, w.meta.Checksum = w.offset(), crc32.Update(w.meta.Checksum, castagnoli, w.pending)
+	_, err := w.out.Write(w.pending)
+	w.pending = w.pending[:0]
+	return err
+}
+
+// appendThrift appends v to b, and returns where it lies there.
+func appendThrift[T any](b *bytes.Buffer, v *T) (offset int64, size int32, err error) {
+	start := b.Len()
+	err = thrift.NewEncoder(compact.NewWriter(b)).Encode(v)
+	return int64(start), int32(b.Len() - start), err
+}
