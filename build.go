@@ -118,7 +118,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 			return nil, err
 		}
 		defer embedded.Close()
-		p.Brokers, p.Kafka = embedded.Reach()
+		p.Brokers, p.Kafka = embedded.ClientConfig()
 		p.kafka.FetchBytes = broker.FetchBytes
 	}
 	if err := p.connect(ctx, index); err != nil {
@@ -141,7 +141,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 	if err != nil {
 		return nil, err
 	}
-	held, err := p.client.Held(ctx, topic)
+	held, err := p.client.Offsets(ctx, topic)
 	if err != nil {
 		return nil, err
 	}

@@ -134,7 +134,7 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 		Progress: func(phase protocol.Phase, done, total int) { p.Progress(string(phase), int64(done), int64(total)) },
 	}
 	if goal != nil {
-		env.Patience, options.Tries, options.Interval = boundedPatience, boundedTries, min(p.Interval, 100*time.Millisecond)
+		env.RetryTimeout, options.Tries, options.Interval = boundedPatience, boundedTries, min(p.Interval, 100*time.Millisecond)
 	}
 	if goal != nil && goal(head) {
 		if err := committer.Check(ctx, p.client, head); err != nil {

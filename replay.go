@@ -107,7 +107,7 @@ func (p *pipeline) request(ctx context.Context, settings manifest.Settings, inde
 	if err != nil {
 		return nil, err
 	}
-	held, err := p.client.Held(ctx, topic)
+	held, err := p.client.Offsets(ctx, topic)
 	if err != nil {
 		return nil, err
 	}

@@ -157,7 +157,7 @@ func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*
 		return nil, err
 	}
 	settings.TopicID, settings.Until = topic.ID, until
-	held, err := p.client.Held(ctx, topic)
+	held, err := p.client.Offsets(ctx, topic)
 	if err != nil {
 		return nil, err
 	}
@@ -233,7 +233,7 @@ func (p *pipeline) resolve(ctx context.Context, settings manifest.Settings, at s
 	if err != nil {
 		return nil, err
 	}
-	held, err := p.client.Held(ctx, topic)
+	held, err := p.client.Offsets(ctx, topic)
 	if err != nil {
 		return nil, err
 	}

@@ -59,15 +59,15 @@ type committer struct {
 // newest version it knows. Programs call it through package shapeloom.
 func Run(ctx context.Context, env *role.Env, head *table.Snapshot, options Options) (*table.Snapshot, error) {
 	c := &committer{Options: options, Env: env, head: head, metrics: newMetrics(env.Metrics)}
-	seat := role.Seat{
+	membership := role.Membership{
 		Role: "committer", Group: env.Names().Committers, Topic: env.Names().Control,
 		Prepare: func(ctx context.Context, client *kafka.Client) error {
 			return CreateTopics(ctx, client, env.Names(), options.ShufflePartitions)
 		},
 	}
-	err := env.Serve(ctx, seat, c.serve)
+	err := env.Serve(ctx, membership, c.serve)
 	if err == nil {
-		err = fault.Retry(ctx, env.Patience, func() error { return c.head.ReconcileMaster(ctx, c.Store) })
+		err = fault.Retry(ctx, env.RetryTimeout, func() error { return c.head.ReconcileMaster(ctx, c.Store) })
 	}
 	return c.head, err
 }
@@ -115,7 +115,7 @@ func (c *committer) standBy(ctx context.Context, s *role.Session) error {
 	if c.Goal != nil {
 		poll = time.Tick(250 * time.Millisecond)
 	}
-	for !s.Owned()[0] {
+	for !s.Assigned()[0] {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -33,7 +33,7 @@ func surveySource(ctx context.Context, client *kafka.Client, head *table.Snapsho
 			epochs[int32(p)] = progress.Epoch.Leader
 		}
 	}
-	if s.held, err = client.Held(ctx, s.source); err == nil {
+	if s.held, err = client.Offsets(ctx, s.source); err == nil {
 		s.epochEnds, err = client.EpochEnds(ctx, s.source.Name, epochs)
 	}
 	// Offsets are listed by name, so a log that looks truncated may be a new topic's.

@@ -58,7 +58,7 @@ func (t *term) run(ctx context.Context) (err error) {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-t.session.Member.Changed():
-			if !t.session.Owned()[0] {
+			if !t.session.Assigned()[0] {
 				return errDeposed
 			}
 		case messages := <-t.session.Messages:
@@ -156,14 +156,14 @@ func (t *term) survey(ctx context.Context) (s surveyed, err error) {
 
 // empty trims all of a topic, or plans that keep failing would fill Kafka's disks.
 func (t *term) empty(ctx context.Context, topic protocol.Topic) error {
-	held, err := t.session.Client.Held(ctx, topic)
+	held, err := t.session.Client.Offsets(ctx, topic)
 	ends := map[int32]schemas.Offset{}
 	for p, r := range held {
 		if r.Len() > 0 {
 			ends[int32(p)] = r.End
 		}
 	}
-	return errors.Join(err, t.session.Client.Trim(ctx, topic.Name, ends))
+	return errors.Join(err, t.session.Client.DeleteRecords(ctx, topic.Name, ends))
 }
 
 func (t *term) announce(ctx context.Context, order *protocol.Order) (err error) {
@@ -233,7 +233,7 @@ func (t *term) tidy(ctx context.Context) {
 	}
 	t.chore(ctx, "clean-up", func() error { return t.janitor.Tidy(ctx, t.head) })
 	for topic, before := range t.trims {
-		t.chore(ctx, "trimming", func() error { return t.session.Client.Trim(ctx, topic, before) })
+		t.chore(ctx, "trimming", func() error { return t.session.Client.DeleteRecords(ctx, topic, before) })
 	}
 	clear(t.trims)
 }

@@ -33,8 +33,8 @@ func Run(ctx context.Context, env *role.Env, options Options) error {
 	slots := runtime.GOMAXPROCS(0)
 	return role.Worker{
 		Role: "partitioner", Group: env.Names().Partitioners, Topic: env.Settings.Topic,
-		Takes: func(p protocol.Phase) bool { return p == protocol.Sampling || p == protocol.Mapping },
-		Slots: slots,
+		Handles:     func(p protocol.Phase) bool { return p == protocol.Sampling || p == protocol.Mapping },
+		Concurrency: slots,
 		Do: func(ctx context.Context, task *role.Task) (protocol.Report, error) {
 			if task.Phase == protocol.Sampling {
 				return sample(ctx, task, options)

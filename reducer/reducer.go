@@ -38,8 +38,8 @@ func Run(ctx context.Context, env *role.Env, reduce Func) error {
 	slots := min(int64(runtime.GOMAXPROCS(0))+1, max(1, env.Memory/cell))
 	return role.Worker{
 		Role: "reducer", Group: env.Names().Reducers, Topic: env.Names().Shuffle,
-		Takes: func(p protocol.Phase) bool { return p == protocol.Reducing },
-		Slots: int(slots),
+		Handles:     func(p protocol.Phase) bool { return p == protocol.Reducing },
+		Concurrency: int(slots),
 		Do: func(ctx context.Context, task *role.Task) (protocol.Report, error) {
 			var s sealer = newPacker(ctx, env.Store, task, env.Memory/slots)
 			if reduce != nil {

@@ -56,7 +56,7 @@ func run(ctx context.Context, dir string) error {
 			return err
 		}
 		defer embedded.Close()
-		addrs, reach = embedded.Reach()
+		addrs, reach = embedded.ClientConfig()
 	}
 	grown, fresh := filepath.Join(dir, "grown"), filepath.Join(dir, "fresh")
 	if err := grow(ctx, grown, addrs, reach); err != nil {

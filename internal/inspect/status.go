@@ -118,7 +118,7 @@ func (s *Status) MeasureLag(ctx context.Context, cluster kafka.Config) error {
 	if topic.ID != s.TopicID {
 		return fmt.Errorf("topic %s has the id %s, not %s: it was made anew, or this is another cluster", s.Topic, topic.ID, s.TopicID)
 	}
-	held, err := client.Held(ctx, topic)
+	held, err := client.Offsets(ctx, topic)
 	if err == nil {
 		s.setLag(held)
 	}

@@ -34,9 +34,9 @@ type Env struct {
 	// Memory is this role's budget in bytes.
 	Memory         int64
 	SessionTimeout time.Duration
-	// Patience is how long to bear an outage; 0 is for ever.
-	Patience time.Duration
-	// Ready hears whether a role is in its group.
+	// RetryTimeout is how long to retry during an outage; 0 is for ever.
+	RetryTimeout time.Duration
+	// Ready is told whether a role is in its group.
 	Ready func(role string, ready bool)
 }
 
@@ -46,7 +46,7 @@ func (e *Env) Names() protocol.Names { return protocol.NamesOf(e.Settings.ID) }
 // ErrChanged ends a session whose topics were recreated or have grown.
 var ErrChanged = errors.New("a topic has changed")
 
-// Session is one spell of membership in a role's group, with fresh clients.
+// Session is one period of membership in a role's group, with fresh clients.
 type Session struct {
 	*Env
 	Client *kafka.Client
@@ -59,8 +59,8 @@ type Session struct {
 	role            string
 }
 
-// Seat says which group a role joins.
-type Seat struct {
+// Membership says which group a role joins.
+type Membership struct {
 	Role, Group, Topic string
 	// Prepare, if set, runs before each session.
 	Prepare func(context.Context, *kafka.Client) error
@@ -68,16 +68,16 @@ type Seat struct {
 
 // Serve runs sessions, one after another, until one returns nil or fails for
 // good. Starting over with new clients is the one cure for every fault of Kafka's.
-func (e *Env) Serve(ctx context.Context, seat Seat, run func(context.Context, *Session) error) error {
+func (e *Env) Serve(ctx context.Context, m Membership, run func(context.Context, *Session) error) error {
 	const healthy = 20 * time.Second // longer than any operation retries
 	const creation = 5 * time.Second // longer than a committer takes to create the topics
 	for {
 		var lasted bool
 		var warned time.Time
 		since := time.Now()
-		err := fault.Retry(ctx, e.Patience, func() error {
+		err := fault.Retry(ctx, e.RetryTimeout, func() error {
 			var began time.Time
-			err := e.session(ctx, seat, func(ctx context.Context, s *Session) error {
+			err := e.session(ctx, m, func(ctx context.Context, s *Session) error {
 				began = time.Now() // not before, since a broker that hangs makes a slow start
 				return run(ctx, s)
 			})
@@ -86,11 +86,11 @@ func (e *Env) Serve(ctx context.Context, seat Seat, run func(context.Context, *S
 			}
 			expected := errors.Is(err, ErrChanged) || errors.Is(err, kafka.ErrNoTopic) && time.Since(since) < creation
 			if !expected && time.Since(warned) > healthy {
-				e.Log.Warn("starting over", "role", seat.Role, "cause", err)
+				e.Log.Warn("starting over", "role", m.Role, "cause", err)
 				warned = time.Now()
 			}
 			if lasted = !began.IsZero() && time.Since(began) > healthy; lasted {
-				return nil // so that backoff and patience start anew
+				return nil // so that the backoff and its timeout start anew
 			}
 			return err
 		})
@@ -100,31 +100,31 @@ func (e *Env) Serve(ctx context.Context, seat Seat, run func(context.Context, *S
 	}
 }
 
-func (e *Env) session(ctx context.Context, seat Seat, run func(context.Context, *Session) error) (err error) {
-	s := &Session{Env: e, role: seat.Role}
-	if s.Client, err = e.Kafka.Connect(seat.Role); err != nil {
+func (e *Env) session(ctx context.Context, m Membership, run func(context.Context, *Session) error) (err error) {
+	s := &Session{Env: e, role: m.Role}
+	if s.Client, err = e.Kafka.Connect(m.Role); err != nil {
 		return err
 	}
 	defer s.Client.Close()
-	if seat.Prepare != nil {
-		if err := seat.Prepare(ctx, s.Client); err != nil {
+	if m.Prepare != nil {
+		if err := m.Prepare(ctx, s.Client); err != nil {
 			return err
 		}
 	}
 	if s.control, err = s.Client.Topic(ctx, e.Names().Control); err != nil {
 		return fmt.Errorf("waiting for a committer: %w", err)
 	}
-	if s.shared, err = s.Client.Topic(ctx, seat.Topic); err != nil {
+	if s.shared, err = s.Client.Topic(ctx, m.Topic); err != nil {
 		return err
 	}
 	// A member dials at once, so it must start from brokers that answer.
 	live := e.Kafka
 	live.Brokers = s.Client.Brokers()
-	if s.Member, err = live.Join(seat.Role+"-group", seat.Group, seat.Topic, e.SessionTimeout); err != nil {
+	if s.Member, err = live.Join(m.Role+"-group", m.Group, m.Topic, e.SessionTimeout); err != nil {
 		return err
 	}
 	defer s.Member.Close()
-	defer e.Ready(seat.Role, false)
+	defer e.Ready(m.Role, false)
 
 	messages := make(chan []control.Message)
 	s.Messages = messages
@@ -143,11 +143,11 @@ func (e *Env) session(ctx context.Context, seat Seat, run func(context.Context, 
 	return err
 }
 
-// Owned returns the partitions that the group has assigned to this session.
-func (s *Session) Owned() map[int32]bool {
-	owned, joined := s.Member.Owned()
+// Assigned returns the partitions that the group has assigned to this session.
+func (s *Session) Assigned() map[int32]bool {
+	assigned, joined := s.Member.Assigned()
 	s.Ready(s.role, joined)
-	return owned
+	return assigned
 }
 
 // Send writes to the control topic, and returns the offsets that the message spans.

@@ -15,48 +15,48 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// pulse is how often a task that is getting somewhere says so.
-const pulse = time.Second
+// progressInterval is how often a task that is getting somewhere says so.
+const progressInterval = time.Second
 
 // Task is one numbered part of an order.
 type Task struct {
 	*protocol.Order
-	Index  int
-	Client *kafka.Client
-	moved  atomic.Bool
+	Index      int
+	Client     *kafka.Client
+	progressed atomic.Bool
 }
 
-// Progress puts off the plan's deadline. It is cheap, and safe for concurrent use.
-func (t *Task) Progress() { t.moved.Store(true) }
+// Progress extends the plan's deadline. It is cheap, and safe for concurrent use.
+func (t *Task) Progress() { t.progressed.Store(true) }
 
 // Worker is a partitioner or a reducer.
 type Worker struct {
-	Seat
-	// Takes reports whether the tasks of a phase are this role's.
-	Takes func(protocol.Phase) bool
-	// Slots is how many tasks run at once.
-	Slots int
+	Membership
+	// Handles reports whether the tasks of a phase are this role's.
+	Handles func(protocol.Phase) bool
+	// Concurrency is how many tasks run at once.
+	Concurrency int
 	// Do runs a task and returns a report with its outcome set.
 	Do func(context.Context, *Task) (protocol.Report, error)
 }
 
 // Run does the tasks of the partitions that the group assigns, until ctx ends.
 func (w Worker) Run(ctx context.Context, env *Env) error {
-	return env.Serve(ctx, w.Seat, func(ctx context.Context, s *Session) error {
+	return env.Serve(ctx, w.Membership, func(ctx context.Context, s *Session) error {
 		ctx, fail := context.WithCancelCause(ctx)
-		shift := &shift{
-			Worker: w, Session: s, fail: fail, slots: semaphore.NewWeighted(int64(w.Slots)),
+		worker := &workerSession{
+			Worker: w, Session: s, fail: fail, slots: semaphore.NewWeighted(int64(w.Concurrency)),
 			order: &protocol.Order{}, started: map[int]context.CancelFunc{}, done: map[int]bool{},
 		}
-		defer shift.tasks.Wait()
+		defer worker.tasks.Wait()
 		defer s.Client.Close() // frees the tasks that wait on a full queue
 		defer fail(nil)
-		return shift.run(ctx)
+		return worker.run(ctx)
 	})
 }
 
-// shift is a worker during one session.
-type shift struct {
+// workerSession is a worker during one session.
+type workerSession struct {
 	Worker
 	*Session
 	fail  context.CancelCauseFunc
@@ -73,34 +73,34 @@ type shift struct {
 	shuffle protocol.Topic
 }
 
-func (s *shift) run(ctx context.Context) (err error) {
+func (s *workerSession) run(ctx context.Context) (err error) {
 	if s.shuffle, err = s.Client.Topic(ctx, s.Names().Shuffle); err != nil {
 		return err
 	}
 	for {
-		publish := false
+		commit := false
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-s.Member.Changed():
-			publish = true
+			commit = true
 		case messages := <-s.Messages:
 			for _, m := range messages {
-				s.hear(m)
-				publish = publish || m.Order != nil && m.Order.Phase == protocol.Idle
+				s.handle(m)
+				commit = commit || m.Order != nil && m.Order.Phase == protocol.Idle
 			}
 			if err := s.checkTopics(ctx); err != nil {
 				return err
 			}
 		}
-		if publish && s.Topic == s.Settings.Topic {
-			s.Member.Publish(ctx, s.indexed)
+		if commit && s.Topic == s.Settings.Topic {
+			s.Member.CommitOffsets(ctx, s.indexed)
 		}
 		s.dispatch(ctx)
 	}
 }
 
-func (s *shift) hear(m control.Message) {
+func (s *workerSession) handle(m control.Message) {
 	current := func(plan string, phase protocol.Phase) bool { return plan == s.order.Plan.ID && phase == s.order.Phase }
 	if o := m.Order; o != nil && o.Phase == protocol.Idle {
 		s.indexed = o.Indexed
@@ -119,7 +119,7 @@ func (s *shift) hear(m control.Message) {
 }
 
 // checkTopics ends the session if the plan knows of newer topics than it does.
-func (s *shift) checkTopics(ctx context.Context) error {
+func (s *workerSession) checkTopics(ctx context.Context) error {
 	plan := &s.order.Plan
 	switch {
 	case s.order.Phase == protocol.Idle, plan.ID == "":
@@ -132,15 +132,15 @@ func (s *shift) checkTopics(ctx context.Context) error {
 	return nil
 }
 
-// dispatch starts the open tasks of the owned partitions, and stops the others.
-func (s *shift) dispatch(ctx context.Context) {
-	owned := s.Owned()
-	if !s.Takes(s.order.Phase) {
+// dispatch starts the open tasks of the assigned partitions, and stops the others.
+func (s *workerSession) dispatch(ctx context.Context) {
+	assigned := s.Assigned()
+	if !s.Handles(s.order.Phase) {
 		return
 	}
 	for i, partition := range s.order.Tasks() {
 		cancel, started := s.started[i]
-		switch wanted := owned[partition] && !s.done[i]; {
+		switch wanted := assigned[partition] && !s.done[i]; {
 		case wanted && !started:
 			s.started[i] = s.start(ctx, &Task{Order: s.order, Index: i, Client: s.Client})
 		case !wanted && started:
@@ -150,7 +150,7 @@ func (s *shift) dispatch(ctx context.Context) {
 	}
 }
 
-func (s *shift) start(ctx context.Context, task *Task) context.CancelFunc {
+func (s *workerSession) start(ctx context.Context, task *Task) context.CancelFunc {
 	ctx, cancel := context.WithCancel(ctx)
 	s.tasks.Go(func() {
 		defer cancel()
@@ -174,22 +174,22 @@ func (s *shift) start(ctx context.Context, task *Task) context.CancelFunc {
 	return cancel
 }
 
-func (s *shift) reportProgress(ctx context.Context, task *Task) {
-	ticker := time.NewTicker(pulse)
+func (s *workerSession) reportProgress(ctx context.Context, task *Task) {
+	ticker := time.NewTicker(progressInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if task.moved.Swap(false) {
-				_ = s.report(ctx, task, protocol.Report{}) // the next pulse serves as well
+			if task.progressed.Swap(false) {
+				_ = s.report(ctx, task, protocol.Report{}) // the next report serves as well
 			}
 		}
 	}
 }
 
-func (s *shift) report(ctx context.Context, task *Task, r protocol.Report) error {
+func (s *workerSession) report(ctx context.Context, task *Task, r protocol.Report) error {
 	r.Plan, r.Phase, r.Task = task.Plan.ID, task.Phase, task.Index
 	_, err := s.Send(ctx, control.Message{Report: &r})
 	return err

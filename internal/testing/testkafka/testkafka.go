@@ -21,7 +21,7 @@ import (
 
 const (
 	variable = "SHAPELOOM_TEST_KAFKA"
-	patience = 3 * time.Minute
+	timeout  = 3 * time.Minute
 )
 
 // Embedded reports whether Brokers gives the embedded broker rather than Apache Kafka.
@@ -84,6 +84,6 @@ func await(ctx context.Context, ready func(context.Context) error) error {
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
 		return struct{}{}, ready(attempt)
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(timeout))
 	return err
 }

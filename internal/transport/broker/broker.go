@@ -30,8 +30,8 @@ func Start(dir string) (b *Broker, err error) {
 	return b, nil
 }
 
-// Reach returns the addresses and the options with which a client reaches the broker.
-func (b *Broker) Reach() (addrs []string, options []kgo.Opt) {
+// ClientConfig returns the addresses and the options with which a client reaches the broker.
+func (b *Broker) ClientConfig() (addrs []string, options []kgo.Opt) {
 	return b.cluster.ListenAddrs(), []kgo.Opt{kgo.Dialer(b.network.DialContext)}
 }
 

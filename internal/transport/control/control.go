@@ -45,14 +45,14 @@ func Send(ctx context.Context, client *kafka.Client, topic string, m Message) (s
 func Follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out chan<- []Message) error {
 	for {
 		// A reader that falls behind the trimming has missed only what is over.
-		if err := follow(ctx, client, topic, out); !errors.Is(err, kafka.ErrNotHeld) {
+		if err := follow(ctx, client, topic, out); !errors.Is(err, kafka.ErrOffsetOutOfRange) {
 			return err
 		}
 	}
 }
 
 func follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out chan<- []Message) error {
-	held, err := client.Held(ctx, topic)
+	held, err := client.Offsets(ctx, topic)
 	if err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/shapeloom/shapeloom/internal/fault"
 )
 
-// patience is how long one operation retries before it reports an outage.
-const patience = 10 * time.Second
+// retryTimeout is how long one operation retries before it reports an outage.
+const retryTimeout = 10 * time.Second
 
 // Config says how to reach a cluster.
 type Config struct {
@@ -50,7 +50,7 @@ func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
 		kgo.SeedBrokers(c.Brokers...),
 		kgo.ClientID("shapeloom-" + name),
 		kgo.DialTimeout(5 * time.Second),
-		kgo.RetryTimeout(patience / 2),
+		kgo.RetryTimeout(retryTimeout / 2),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*50*time.Millisecond, time.Second) }),
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.DisableClientMetrics(),
@@ -63,11 +63,11 @@ func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerLinger(0),
 		kgo.MaxBufferedBytes(16 << 20),
-		kgo.RecordDeliveryTimeout(3 * patience),
+		kgo.RecordDeliveryTimeout(3 * retryTimeout),
 	}, c.Options...)
 	if c.Metrics != nil {
 		options = append(options, kgo.WithHooks(
-			kprom.NewMetrics("shapeloom", kprom.Subsystem("kafka"), kprom.Registerer(successive{c.Metrics}),
+			kprom.NewMetrics("shapeloom", kprom.Subsystem("kafka"), kprom.Registerer(replacingRegisterer{c.Metrics}),
 				kprom.WithStaticLabel(prometheus.Labels{"client": name}))))
 	}
 	client, err := kgo.NewClient(append(options, extra...)...)
@@ -83,18 +83,18 @@ func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
 // Close ends the client's connections, and fails the writes that are queued.
 func (c *Client) Close() { c.closing.Do(c.kgo.Close) }
 
-// successive lets each client's metrics replace those of the last with its name,
+// replacingRegisterer lets each client's metrics replace those of the last with its name,
 // which may still be closing, and keeps them on show in between.
-type successive struct{ prometheus.Registerer }
+type replacingRegisterer struct{ prometheus.Registerer }
 
-func (s successive) MustRegister(collectors ...prometheus.Collector) {
+func (s replacingRegisterer) MustRegister(collectors ...prometheus.Collector) {
 	for _, c := range collectors {
 		s.Registerer.Unregister(c)
 		s.Registerer.MustRegister(c)
 	}
 }
 
-func (successive) Unregister(prometheus.Collector) bool { return false }
+func (replacingRegisterer) Unregister(prometheus.Collector) bool { return false }
 
 // classify marks the errors that only an operator can cure.
 func classify(err error) error {

@@ -24,7 +24,7 @@ func (c Config) Check(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	limited, cancel := context.WithTimeout(ctx, patience)
+	limited, cancel := context.WithTimeout(ctx, retryTimeout)
 	defer cancel()
 	reach := func() (cause error) {
 		_ = fault.Retry(limited, 0, func() error {

@@ -15,8 +15,8 @@ import (
 	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 )
 
-// mute accepts connections and never answers.
-func mute(t *testing.T) *net.TCPAddr {
+// unresponsive accepts connections and never answers.
+func unresponsive(t *testing.T) *net.TCPAddr {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
@@ -30,7 +30,7 @@ func TestSeedsThatHangHoldNothingUp(t *testing.T) {
 	brokers := testkafka.Brokers(t)
 	name := testkafka.Topic(t, brokers, 2, nil)
 	// The clients have one name and none is closed, as when a session starts over in an outage.
-	config := kafka.Config{Brokers: []string{mute(t).String(), brokers[0], mute(t).String()}, Metrics: prometheus.NewRegistry()}
+	config := kafka.Config{Brokers: []string{unresponsive(t).String(), brokers[0], unresponsive(t).String()}, Metrics: prometheus.NewRegistry()}
 	ctx, cancel := context.WithTimeout(t.Context(), 9*time.Second) // less than one request's timeout
 	defer cancel()
 	err := config.Check(ctx)
@@ -53,7 +53,7 @@ func TestWrongAdvertisedAddressIsNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer cluster.Close()
-	advertised := mute(t)
+	advertised := unresponsive(t)
 	cluster.ControlKey(int16(kmsg.Metadata), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		response := request.ResponseKind().(*kmsg.MetadataResponse)
 		response.Brokers = []kmsg.MetadataResponseBroker{{Host: advertised.IP.String(), Port: int32(advertised.Port)}}

@@ -24,14 +24,14 @@ type Member struct {
 	group, topic string
 	changed      chan struct{}
 
-	mu     sync.Mutex
-	owned  map[int32]bool
-	joined bool
+	mu       sync.Mutex
+	assigned map[int32]bool
+	joined   bool
 }
 
 // Join enters a group that shares out a topic's partitions.
 func (c Config) Join(name, group, topic string, sessionTimeout time.Duration) (*Member, error) {
-	m := &Member{group: group, topic: topic, changed: make(chan struct{}, 1), owned: map[int32]bool{}}
+	m := &Member{group: group, topic: topic, changed: make(chan struct{}, 1), assigned: map[int32]bool{}}
 	var err error
 	m.Client, err = c.Connect(name,
 		kgo.ConsumerGroup(group),
@@ -58,8 +58,8 @@ func (m *Member) update(own, joined bool) func(context.Context, *kgo.Client, map
 		defer m.mu.Unlock()
 		m.joined = joined
 		for _, p := range partitions[m.topic] {
-			if delete(m.owned, p); own {
-				m.owned[p] = true
+			if delete(m.assigned, p); own {
+				m.assigned[p] = true
 			}
 		}
 		select {
@@ -69,14 +69,14 @@ func (m *Member) update(own, joined bool) func(context.Context, *kgo.Client, map
 	}
 }
 
-// Changed signals that Owned may have changed.
+// Changed signals that Assigned may have changed.
 func (m *Member) Changed() <-chan struct{} { return m.changed }
 
-// Owned returns the partitions assigned to this member, and whether it is in the group at all.
-func (m *Member) Owned() (partitions map[int32]bool, joined bool) {
+// Assigned returns the partitions assigned to this member, and whether it is in the group at all.
+func (m *Member) Assigned() (partitions map[int32]bool, joined bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return maps.Clone(m.owned), m.joined
+	return maps.Clone(m.assigned), m.joined
 }
 
 // Watch returns when ctx ends, or when the group turns this member away for good.
@@ -96,13 +96,13 @@ func (m *Member) Watch(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// Publish commits offsets for the owned partitions, in the background. They are
+// CommitOffsets commits offsets for the assigned partitions, in the background. They are
 // for lag dashboards alone, so a failure is ignored.
-func (m *Member) Publish(ctx context.Context, offsets []schemas.Offset) {
-	owned, _ := m.Owned()
+func (m *Member) CommitOffsets(ctx context.Context, offsets []schemas.Offset) {
+	assigned, _ := m.Assigned()
 	mine := map[int32]kgo.EpochOffset{}
 	for p, offset := range offsets {
-		if owned[int32(p)] {
+		if assigned[int32(p)] {
 			mine[int32(p)] = kgo.EpochOffset{Epoch: -1, Offset: int64(offset)}
 		}
 	}

@@ -19,8 +19,8 @@ import (
 
 const readCommitted = 1
 
-// ErrNotHeld reports an offset that its partition no longer, or not yet, holds.
-var ErrNotHeld = errors.New("the partition does not hold that offset")
+// ErrOffsetOutOfRange reports an offset that its partition no longer, or not yet, holds.
+var ErrOffsetOutOfRange = errors.New("the partition does not hold that offset")
 
 var decompressor = kgo.DefaultDecompressor()
 
@@ -104,11 +104,11 @@ func (r *Reader) Poll(ctx context.Context, from schemas.Offset) (Fetched, error)
 func (r *Reader) retry(ctx context.Context, span schemas.Range, fetch func() (Fetched, error)) (fetched Fetched, err error) {
 	// The errors in final end the retries, but are for the caller to classify.
 	var final error
-	err = fault.Retry(ctx, patience, func() (err error) {
+	err = fault.Retry(ctx, retryTimeout, func() (err error) {
 		if fetched, err = fetch(); err != nil {
 			r.located = false
 		}
-		if errors.Is(err, ErrNoTopic) || errors.Is(err, ErrNotHeld) {
+		if errors.Is(err, ErrNoTopic) || errors.Is(err, ErrOffsetOutOfRange) {
 			final, err = err, nil
 		}
 		return classify(err)
@@ -140,7 +140,7 @@ func (r *Reader) fetch(ctx context.Context, span schemas.Range, limit int32, wai
 		Offset: int64(span.Start), IsolationLevel: kgo.ReadCommitted(), Topic: r.topic.Name, Partition: r.partition,
 	}, &response.Topics[0].Partitions[0], decompressor, nil)
 	if errors.Is(parsed.Err, kerr.OffsetOutOfRange) {
-		return Fetched{}, ErrNotHeld
+		return Fetched{}, ErrOffsetOutOfRange
 	}
 	records := parsed.Records
 	for len(records) > 0 && records[len(records)-1].Offset >= int64(span.End) {

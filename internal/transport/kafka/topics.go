@@ -74,7 +74,7 @@ func (c *Client) Ensure(ctx context.Context, name string, partitions int32, conf
 		return topic, fmt.Errorf("%w\n  to create it yourself: kafka-topics --create %s", err, arguments)
 	}
 	// The brokers learn of a new topic a little after the controller.
-	err = fault.Retry(ctx, patience, func() (err error) {
+	err = fault.Retry(ctx, retryTimeout, func() (err error) {
 		topic, err = c.Topic(ctx, name)
 		return err
 	})
@@ -94,8 +94,8 @@ func (c *Client) Remove(ctx context.Context, topics, groups []string) error {
 	return err
 }
 
-// Held returns, for each partition, the range from its oldest record to its last stable offset.
-func (c *Client) Held(ctx context.Context, topic protocol.Topic) ([]schemas.Range, error) {
+// Offsets returns, for each partition, the range from its oldest record to its last stable offset.
+func (c *Client) Offsets(ctx context.Context, topic protocol.Topic) ([]schemas.Range, error) {
 	const earliest, latest = -2, -1
 	starts, err := c.listOffsets(ctx, topic, earliest)
 	if err != nil {
@@ -149,7 +149,7 @@ func (c *Client) Resolve(ctx context.Context, topic protocol.Topic, held []schem
 
 func (c *Client) listOffsets(ctx context.Context, topic protocol.Topic, timestamp int64) ([]schemas.Offset, error) {
 	offsets := make([]schemas.Offset, topic.Partitions)
-	err := fault.Retry(ctx, patience, func() error {
+	err := fault.Retry(ctx, retryTimeout, func() error {
 		request := kmsg.NewPtrListOffsetsRequest()
 		request.IsolationLevel = readCommitted
 		request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: topic.Name}}
@@ -219,8 +219,8 @@ func (c *Client) Compacted(ctx context.Context, topic string) (bool, error) {
 	return false, nil
 }
 
-// Trim deletes the records of each partition given that lie before its offset.
-func (c *Client) Trim(ctx context.Context, topic string, before map[int32]schemas.Offset) error {
+// DeleteRecords deletes the records of each partition given that lie before its offset.
+func (c *Client) DeleteRecords(ctx context.Context, topic string, before map[int32]schemas.Offset) error {
 	if len(before) == 0 {
 		return nil
 	}
