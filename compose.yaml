@@ -1,4 +1,4 @@
-# A deployment to try out: see docs/operations.md.
+# A deployment to try out: see docs/deploying.md.
 #
 #   docker compose up --build --detach
 #   docker compose exec committer shapeloom status /data/airports

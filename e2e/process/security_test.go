@@ -37,7 +37,7 @@ type grant struct {
 	operation kadm.ACLOperation
 }
 
-// The ACLs of docs/operations.md.
+// The ACLs of docs/security.md.
 var (
 	readSource      = grant{operation: kadm.OpRead}
 	configureSource = grant{operation: kadm.OpDescribeConfigs}
@@ -253,9 +253,9 @@ func (d *deployment) remove() {
 	await(d.t, func() error { return unless(len(ours()) == 0, "%v remain", ours()) })
 }
 
-// followDocs runs each command of docs/operations.md that starts with one of Kafka's tools.
+// followDocs runs each command of docs/security.md that starts with one of Kafka's tools.
 func (d *deployment) followDocs(tool string, oldNew ...string) {
-	page := string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "operations.md"))))
+	page := string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "security.md"))))
 	page = strings.NewReplacer(append(oldNew, "$BROKER", d.brokers[0], "\\\n", "", `"`, "")...).Replace(page)
 	for line := range strings.Lines(page) {
 		if args, ok := strings.CutPrefix(line, tool); ok {
