@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
 	"github.com/shapeloom/shapeloom/internal/geo/crs"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
@@ -105,11 +106,11 @@ func (o Options) overlay(s manifest.Settings) (manifest.Settings, error) {
 	if len(o.Config) > 0 {
 		s.Config = o.Config
 	}
-	registry, _, err := decode.CutCredentials(o.Registry)
+	urls, _, err := registry.CutCredentials(o.Registry)
 	if err != nil {
 		return s, badOptions("--registry: %w", err)
 	}
-	s.Registry = cmp.Or(registry, s.Registry)
+	s.Registry = cmp.Or(urls, s.Registry)
 	if s.Format.Name = cmp.Or(s.Format.Name, "geojson"); o.Format.Name != "" && o.Format.Name != s.Format.Name {
 		s.Format = schemas.Format{}
 	}

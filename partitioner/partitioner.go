@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
 	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
@@ -64,7 +64,7 @@ func nameOf(m Mapper) string { return fmt.Sprintf("%T", m) }
 
 // registry returns the plan's Schema Registry, with our credentials if they are for that one.
 func (o Options) registry(settings *manifest.Settings) string {
-	if urls, _, _ := decode.CutCredentials(o.Registry); urls == settings.Registry {
+	if urls, _, _ := registry.CutCredentials(o.Registry); urls == settings.Registry {
 		return o.Registry
 	}
 	return settings.Registry

@@ -1,6 +1,9 @@
 package decode
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/logical"
+
 	"encoding/base64"
 	"encoding/json/v2"
 	"fmt"
@@ -33,36 +36,36 @@ func parseConnectSchema(text []byte) (*connectSchema, error) {
 }
 
 // apply gives a JSON value the type that the schema has for it.
-func (s *connectSchema) apply(f field) (field, error) {
-	if s == nil || f.isNull() {
+func (s *connectSchema) apply(f field.Field) (field.Field, error) {
+	if s == nil || f.IsNull() {
 		return f, nil
 	}
 	var err error
-	switch kind := f.value.Kind(); {
-	case f.isJSON('{'), f.isJSON('['):
-		children := f.appendChildren([]field{})
+	switch kind := f.Value.Kind(); {
+	case f.IsJSON('{'), f.IsJSON('['):
+		children := f.AppendChildren([]field.Field{})
 		for i := 0; i < len(children) && err == nil; i++ {
-			children[i], err = s.child(children[i].name).apply(children[i])
+			children[i], err = s.child(children[i].Name).apply(children[i])
 		}
-		if f.isJSON('[') {
-			f.value = arrayOf(children).value
+		if f.IsJSON('[') {
+			f.Value = field.Array(children).Value
 		} else {
-			f.value, f.members = schemas.Value{}, children
+			f.Value, f.Members = schemas.Value{}, children
 		}
 	case s.Type == "bytes" && kind == schemas.Text:
 		var raw []byte
-		raw, err = base64.StdEncoding.AppendDecode([]byte{}, f.value.Data())
-		f.value, err = schemas.BytesValue(raw), inField(&f, err)
+		raw, err = base64.StdEncoding.AppendDecode([]byte{}, f.Value.Data())
+		f.Value, err = schemas.BytesValue(raw), field.Blame(&f, err)
 	case (s.Type == "double" || s.Type == "float") && kind == schemas.Text:
 		// JSON has no number for NaN or Infinity.
-		if number, invalid := strconv.ParseFloat(f.value.String(), 64); invalid == nil {
-			f.value = schemas.FloatValue(number)
+		if number, invalid := strconv.ParseFloat(f.Value.String(), 64); invalid == nil {
+			f.Value = schemas.FloatValue(number)
 		}
 	}
 	if err != nil {
 		return f, err
 	}
-	return logicalField(s.Name, int64(s.Parameters.Scale), f)
+	return logical.Apply(s.Name, int64(s.Parameters.Scale), f)
 }
 
 // child returns the schema of a member or, given no name, an element. It may be nil.

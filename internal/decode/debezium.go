@@ -1,6 +1,10 @@
 package decode
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/logical"
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
+
 	"bytes"
 	"context"
 	"errors"
@@ -29,7 +33,7 @@ type debeziumReader struct {
 
 func newDebeziumReader(format schemas.Format, options Options) (reader, error) {
 	locator, err := newLocator(format)
-	return &debeziumReader{framedReader: framedReader{registry{address: options.Registry}, locator}}, err
+	return &debeziumReader{framedReader: framedReader{newCodecs(options), locator}}, err
 }
 
 func (r *debeziumReader) read(ctx context.Context, record *schemas.Record, sink Sink) error {
@@ -38,45 +42,48 @@ func (r *debeziumReader) read(ctx context.Context, record *schemas.Record, sink 
 }
 
 func (r *debeziumReader) shapeOf(ctx context.Context, record *schemas.Record) (*schemas.Shape, error) {
-	event, err := r.message(ctx, record.Header(valueSchemaHeader), record.Value)
+	event, err := r.message(ctx, record.Header(registry.ValueHeader), record.Value)
 	if err != nil {
 		return nil, err
 	}
-	operation, source := member(event, "op"), member(event, "source")
-	before, after := member(event, "before"), member(event, "after")
-	if operation.isNull() || before.name == nil && after.name == nil && !source.isObject() {
+	operation, source := field.Find(event, "op"), field.Find(event, "source")
+	before, after := field.Find(event, "before"), field.Find(event, "after")
+	if operation.IsNull() || before.Name == nil && after.Name == nil && !source.IsObject() {
 		// A transformation has already replaced the event with its row.
 		return r.rowShape(event, false)
 	}
-	row := after.appendChildren(nil)
+	row := after.AppendChildren(nil)
 	switch {
-	case after.isObject():
-	case !after.isNull():
+	case after.IsObject():
+	case !after.IsNull():
 		return nil, errors.New(`the event's "after" is not a row`)
-	case before.isObject():
-		row = before.appendChildren(nil)
+	case before.IsObject():
+		row = before.AppendChildren(nil)
 	case len(record.Key) > 0:
 		// A key in some other format is still kept, in _key.
-		row, err = r.message(ctx, record.Header(keySchemaHeader), record.Key)
-		if errors.Is(err, ErrRegistry) && r.registry.address != "" {
+		row, err = r.message(ctx, record.Header(registry.KeyHeader), record.Key)
+		if errors.Is(err, registry.ErrUnavailable) && r.codecs.client.Address != "" {
 			return nil, err
 		}
 	}
-	shape, err := r.rowShape(row, after.isNull())
+	shape, err := r.rowShape(row, after.IsNull())
 	if err == nil {
 		r.addEnvelope(operation, source)
 	}
 	return shape, err
 }
 
-var origin = geometry.AppendPoint(nil, 0, 0)
+var (
+	origin     = geometry.AppendPoint(nil, 0, 0)
+	unixMillis = logical.Counter("timestamp-millis")
+)
 
 // rowShape is locator.shapeOf for a row of a table. A deleted one may have its key alone.
-func (r *debeziumReader) rowShape(row []field, deleted bool) (*schemas.Shape, error) {
+func (r *debeziumReader) rowShape(row []field.Field, deleted bool) (*schemas.Shape, error) {
 	g, err := r.locator.locate(row)
 	switch {
 	case deleted && (errors.Is(err, errNoGeometry) || errors.Is(err, errNoField)):
-	case errors.Is(err, errNoGeometry) && slices.ContainsFunc(row, func(f field) bool { return f.isNull() }):
+	case errors.Is(err, errNoGeometry) && slices.ContainsFunc(row, func(f field.Field) bool { return f.IsNull() }):
 		// The geometry's column may have any name, and nothing shows it while it is null.
 	case err != nil:
 		return nil, err
@@ -87,20 +94,20 @@ func (r *debeziumReader) rowShape(row []field, deleted bool) (*schemas.Shape, er
 	return r.locator.build(row, &g), nil
 }
 
-func (r *debeziumReader) addEnvelope(operation, source field) {
+func (r *debeziumReader) addEnvelope(operation, source field.Field) {
 	builder := &r.locator.builder
-	builder.add(operationName, operation.value)
-	if changed := member(r.locator.children(&source), "ts_ms").value; changed.Kind() == schemas.Int {
-		builder.add(changedName, countedTypes["timestamp-millis"].value(changed.Int()))
+	builder.add(operationName, operation.Value)
+	if changed := field.Find(r.locator.children(&source), "ts_ms").Value; changed.Kind() == schemas.Int {
+		builder.add(changedName, unixMillis(changed.Int()))
 	}
-	source.name = sourceName
+	source.Name = sourceName
 	builder.addField(&source)
 }
 
 // message returns the fields of a key or a value. JSON never starts with a zero byte.
-func (r *debeziumReader) message(ctx context.Context, header, data []byte) ([]field, error) {
+func (r *debeziumReader) message(ctx context.Context, header, data []byte) ([]field.Field, error) {
 	if header != nil || len(data) > 0 && data[0] == 0 {
-		return r.registry.decode(ctx, header, data)
+		return r.codecs.decode(ctx, header, data)
 	}
 	// The scanner is a new one because the value's fields are still in use when the key is read.
 	var s jsonscan.Scanner
@@ -109,36 +116,36 @@ func (r *debeziumReader) message(ctx context.Context, header, data []byte) ([]fi
 	if s.End(); s.Err() != nil {
 		return nil, s.Err()
 	}
-	schema, payload := member(fields, "schema"), member(fields, "payload")
-	if len(fields) != 2 || schema.name == nil || payload.name == nil {
+	schema, payload := field.Find(fields, "schema"), field.Find(fields, "payload")
+	if len(fields) != 2 || schema.Name == nil || payload.Name == nil {
 		return fields, nil
 	}
-	if !payload.isObject() {
+	if !payload.IsObject() {
 		return nil, errors.New(`the event's "payload" is not an object`)
 	}
-	if schema.isNull() {
-		return payload.appendChildren(nil), nil
+	if schema.IsNull() {
+		return payload.AppendChildren(nil), nil
 	}
-	if !bytes.Equal(schema.value.Data(), r.schemaText) || r.schema == nil {
-		parsed, err := parseConnectSchema(schema.appendJSON(nil))
+	if !bytes.Equal(schema.Value.Data(), r.schemaText) || r.schema == nil {
+		parsed, err := parseConnectSchema(schema.AppendJSON(nil))
 		if err != nil {
 			return nil, err
 		}
-		r.schemaText, r.schema = schema.appendJSON(r.schemaText[:0]), parsed
+		r.schemaText, r.schema = schema.AppendJSON(r.schemaText[:0]), parsed
 	}
 	payload, err := r.schema.apply(payload)
-	return payload.appendChildren(nil), err
+	return payload.AppendChildren(nil), err
 }
 
 // members is appendMembers, but steps over a schema that it has seen before.
-func (r *debeziumReader) members(s *jsonscan.Scanner, data []byte) (fields []field) {
+func (r *debeziumReader) members(s *jsonscan.Scanner, data []byte) (fields []field.Field) {
 	for more := s.Open('{'); more; more = s.More('}') {
-		f := field{name: s.Name()}
+		f := field.Field{Name: s.Name()}
 		if s.Peek() == '{' && r.schema != nil && bytes.HasPrefix(data[s.Offset():], r.schemaText) {
-			f.value = schemas.JSONValue(data[s.Offset():][:len(r.schemaText)])
+			f.Value = schemas.JSONValue(data[s.Offset():][:len(r.schemaText)])
 			s.Seek(s.Offset() + len(r.schemaText))
 		} else {
-			f.value = scanValue(s)
+			f.Value = field.ScanValue(s)
 		}
 		if fields = append(fields, f); len(fields) > MaxFields {
 			s.Fail(errTooManyFields)

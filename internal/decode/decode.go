@@ -3,6 +3,8 @@
 package decode
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+
 	"bytes"
 	"cmp"
 	"context"
@@ -18,7 +20,9 @@ import (
 )
 
 // MaxFields limits one shape's fields. Those past typing.MaxColumns are kept in _extra.
-const MaxFields = 100_000
+const MaxFields = field.Max
+
+var errTooManyFields = field.ErrTooMany
 
 // Sink takes what a record holds, in order. Its arguments are valid only during
 // the call. An error from it ends the record.

@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+
 	"bytes"
 	"encoding/base64"
 	"errors"
@@ -16,54 +18,47 @@ import (
 var errNotGeometry = errors.New("this is not GeoJSON, WKT, WKB or a pair of coordinates")
 
 // geometryOf reads a field that should hold a geometry, in whichever form.
-func (l *locator) geometryOf(dst []byte, f *field, depth int) (g found, err error) {
-	switch kind := f.value.Kind(); {
-	case f.isNull():
-	case f.isObject() && depth < maxSearchDepth:
+func (l *locator) geometryOf(dst []byte, f *field.Field, depth int) (g found, err error) {
+	switch kind := f.Value.Kind(); {
+	case f.IsNull():
+	case f.IsObject() && depth < maxSearchDepth:
 		if g, err = l.objectGeometry(dst, f, depth, true); errors.Is(err, errNoGeometry) {
 			err = errNotGeometry
 		}
-		return g, inField(f, err)
-	case f.isJSON('['):
+		return g, field.Blame(f, err)
+	case f.IsJSON('['):
 		g, err = l.arrayPoint(dst, f)
 	case kind == schemas.Text || kind == schemas.Bytes:
-		g, err = l.encodedGeometry(dst, f.value.Data())
+		g, err = l.encodedGeometry(dst, f.Value.Data())
 	default:
 		err = errNotGeometry
 	}
-	g.spent = [3]*field{f}
-	return g, inField(f, err)
-}
-
-func inField(f *field, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("field %.60q: %w", string(f.name), err)
+	g.spent = [3]*field.Field{f}
+	return g, field.Blame(f, err)
 }
 
 // objectGeometry reads a GeoJSON geometry, Debezium's {wkb, srid}, or any object
 // in which the usual names are found. The field is spent only if it is meant as
 // a geometry and says nothing else.
-func (l *locator) objectGeometry(dst []byte, f *field, depth int, meant bool) (g found, err error) {
+func (l *locator) objectGeometry(dst []byte, f *field.Field, depth int, meant bool) (g found, err error) {
 	members := l.children(f)
 	known := []string{"srid"}
 	if isGeoJSONGeometry(members) {
-		l.raw = f.appendJSON(l.raw[:0])
+		l.raw = f.AppendJSON(l.raw[:0])
 		g, err = l.geoJSONGeometry(dst, l.raw)
 		meant, known = true, []string{"type", "coordinates", "geometries", "crs", "bbox"}
 	} else {
-		if member(members, "wkb").name != nil {
+		if field.Find(members, "wkb").Name != nil {
 			meant, known = true, []string{"srid", "x", "y"}
 		}
-		name, _ := usual(f.name)
+		name, _ := usual(f.Name)
 		g, err = l.search(dst, members, depth+1, meant || name.role == rolePlace)
 	}
 	for i := range members {
 		m := &members[i]
-		meant = meant && (m.isNull() || slices.Contains(g.spent[:], m) || slices.Contains(known, string(m.name)))
+		meant = meant && (m.IsNull() || slices.Contains(g.spent[:], m) || slices.Contains(known, string(m.Name)))
 	}
-	if g.spent = [3]*field{}; meant {
+	if g.spent = [3]*field.Field{}; meant {
 		g.spent[0] = f
 	}
 	return g, err
@@ -107,7 +102,7 @@ func (l *locator) encodedGeometry(dst, data []byte) (g found, err error) {
 }
 
 // arrayPoint reads [x, y] or [x, y, z].
-func (l *locator) arrayPoint(dst []byte, f *field) (found, error) {
+func (l *locator) arrayPoint(dst []byte, f *field.Field) (found, error) {
 	switch e := l.children(f); len(e) {
 	case 2:
 		return pointOf(dst, &e[0], &e[1], nil)
@@ -119,8 +114,8 @@ func (l *locator) arrayPoint(dst []byte, f *field) (found, error) {
 }
 
 // pointOf makes a point, or a null geometry if x and y are both blank. z may be nil.
-func pointOf(dst []byte, x, y, z *field) (found, error) {
-	g := found{spent: [3]*field{x, y}}
+func pointOf(dst []byte, x, y, z *field.Field) (found, error) {
+	g := found{spent: [3]*field.Field{x, y}}
 	if isBlank(x) && isBlank(y) {
 		if isBlank(z) {
 			g.spent[2] = z
@@ -135,16 +130,16 @@ func pointOf(dst []byte, x, y, z *field) (found, error) {
 			g.wkb = geometry.AppendPoint(dst, ordinates[0], ordinates[1])
 			return g, nil
 		}
-		if ordinates[i], ok = ordinateOf(f.value); !ok {
-			return found{}, inField(f, fmt.Errorf("%.40s is not a finite number", f.appendJSON(nil)))
+		if ordinates[i], ok = ordinateOf(f.Value); !ok {
+			return found{}, field.Blame(f, fmt.Errorf("%.40s is not a finite number", f.AppendJSON(nil)))
 		}
 	}
 	g.wkb = geometry.AppendPointZ(dst, ordinates[0], ordinates[1], ordinates[2])
 	return g, nil
 }
 
-func isBlank(f *field) bool {
-	return f == nil || f.isNull() || f.value.Kind() == schemas.Text && len(bytes.TrimSpace(f.value.Data())) == 0
+func isBlank(f *field.Field) bool {
+	return f == nil || f.IsNull() || f.Value.Kind() == schemas.Text && len(bytes.TrimSpace(f.Value.Data())) == 0
 }
 
 func ordinateOf(v schemas.Value) (f float64, ok bool) {

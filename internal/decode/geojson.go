@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+
 	"bytes"
 	"context"
 	"encoding/json/jsontext"
@@ -21,7 +23,7 @@ type geoJSONReader struct {
 	builder  shapeBuilder
 	// foreign are the members beside the properties, which are added after them
 	// so that a property keeps its name in a clash.
-	foreign []field
+	foreign []field.Field
 	names   []byte
 	crs     crsMember
 
@@ -112,7 +114,7 @@ func (r *geoJSONReader) readMember(q *sequence, data []byte, o *outline) {
 func (r *geoJSONReader) readProperties() {
 	s := &r.scanner.Scanner
 	for more := s.Open('{'); more; more = s.More('}') {
-		if r.builder.add(s.Name(), nullIfNaN(scanValue(s))); len(r.builder.shape.Attributes) > MaxFields {
+		if r.builder.add(s.Name(), nullIfNaN(field.ScanValue(s))); len(r.builder.shape.Attributes) > MaxFields {
 			s.Fail(errTooManyFields)
 		}
 	}
@@ -148,7 +150,7 @@ func (r *geoJSONReader) readForeign(prefix string, name []byte) {
 	default:
 		start := len(r.names)
 		r.names = append(append(r.names, prefix...), name...)
-		r.foreign = append(r.foreign, field{name: r.names[start:], value: scanValue(s)})
+		r.foreign = append(r.foreign, field.Field{Name: r.names[start:], Value: field.ScanValue(s)})
 	}
 }
 
@@ -176,8 +178,8 @@ func (r *geoJSONReader) finish(q *sequence, data []byte, start int) (end int, er
 }
 
 // repeatsID reports whether f is a Feature's id that its properties hold too.
-func (r *geoJSONReader) repeatsID(f *field) bool {
-	return string(f.name) == "id" && f.value == r.builder.shape.Attribute("id") && f.value.Kind() != schemas.Null
+func (r *geoJSONReader) repeatsID(f *field.Field) bool {
+	return string(f.Name) == "id" && f.Value == r.builder.shape.Attribute("id") && f.Value.Kind() != schemas.Null
 }
 
 // agreedCRS returns the system that a shape declares in either of two places.

@@ -1,6 +1,10 @@
 package decode
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
+
 	"bytes"
 	"context"
 	"errors"
@@ -15,7 +19,7 @@ import (
 type jsonReader struct {
 	sequence sequence
 	scanner  jsonscan.Scanner
-	fields   []field
+	fields   []field.Field
 	locator  locator
 	geoJSON  geoJSONReader
 }
@@ -31,7 +35,7 @@ func (r *jsonReader) read(_ context.Context, record *schemas.Record, sink Sink) 
 
 func (r *jsonReader) readObject(q *sequence, data []byte, start int) (end int, err error) {
 	r.scanner.Reset(data, start)
-	r.fields = appendMembers(r.fields[:0], &r.scanner)
+	r.fields = field.AppendMembers(r.fields[:0], &r.scanner)
 	if err = r.scanner.Err(); err != nil {
 		return q.rejectObject(data, start, err)
 	}
@@ -51,29 +55,29 @@ func (r *jsonReader) readObject(q *sequence, data []byte, start int) (end int, e
 }
 
 // withArrayHint points to the rows of a response such as {"data":[{...},{...}]}.
-func withArrayHint(err error, fields []field) error {
+func withArrayHint(err error, fields []field.Field) error {
 	for i := range fields {
-		if f := &fields[i]; f.isJSON('[') && bytes.TrimSpace(f.value.Data()[1:])[0] == '{' {
-			return fmt.Errorf("%w; if the rows are in %.40q, take that array out first, as jq does", err, f.name)
+		if f := &fields[i]; f.IsJSON('[') && bytes.TrimSpace(f.Value.Data()[1:])[0] == '{' {
+			return fmt.Errorf("%w; if the rows are in %.40q, take that array out first, as jq does", err, f.Name)
 		}
 	}
 	return err
 }
 
-func isGeoJSON(fields []field) bool {
-	switch kind := member(fields, "type").value.Data(); string(kind) {
+func isGeoJSON(fields []field.Field) bool {
+	switch kind := field.Find(fields, "type").Value.Data(); string(kind) {
 	case "Feature":
-		return member(fields, "geometry").name != nil && member(fields, "properties").name != nil
+		return field.Find(fields, "geometry").Name != nil && field.Find(fields, "properties").Name != nil
 	case "FeatureCollection":
-		return member(fields, "features").name != nil
+		return field.Find(fields, "features").Name != nil
 	default:
 		return isGeoJSONGeometry(fields)
 	}
 }
 
-func isGeoJSONGeometry(fields []field) bool {
-	return geometry.IsGeoJSONType(member(fields, "type").value.Data()) &&
-		(member(fields, "coordinates").name != nil || member(fields, "geometries").name != nil)
+func isGeoJSONGeometry(fields []field.Field) bool {
+	return geometry.IsGeoJSONType(field.Find(fields, "type").Value.Data()) &&
+		(field.Find(fields, "coordinates").Name != nil || field.Find(fields, "geometries").Name != nil)
 }
 
 // jsonSchemaReader reads JSON in Confluent's framing. JSON describes itself, so
@@ -86,18 +90,9 @@ func newJSONSchemaReader(format schemas.Format, _ Options) (reader, error) {
 }
 
 func (r *jsonSchemaReader) read(_ context.Context, record *schemas.Record, sink Sink) error {
-	framed, err := unframe(record.Header(valueSchemaHeader), record.Value)
+	framed, err := registry.Unframe(record.Header(registry.ValueHeader), record.Value)
 	if err != nil {
 		return rejectRecord(record, sink, err)
 	}
-	return r.sequence.read(record, len(record.Value)-len(framed.body), sink, &r.jsonReader)
-}
-
-// readFramedJSON is the codec of every JSON Schema.
-func readFramedJSON(f frame) (field, error) {
-	var s jsonscan.Scanner
-	s.Reset(f.body, 0)
-	value := scanValue(&s)
-	s.End()
-	return field{value: value}, s.Err()
+	return r.sequence.read(record, len(record.Value)-len(framed.Body), sink, &r.jsonReader)
 }

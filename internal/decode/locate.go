@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+
 	"bytes"
 	"errors"
 	"fmt"
@@ -22,7 +24,7 @@ type locator struct {
 	format  schemas.Format
 	builder shapeBuilder
 	// nested holds the children of the objects that have been looked into.
-	nested []field
+	nested []field.Field
 	srids  srids
 	crs    crsMember
 	raw    []byte
@@ -45,13 +47,13 @@ type found struct {
 	wkb []byte
 	crs schemas.CRS
 	// spent are the fields that hold nothing but the geometry.
-	spent [3]*field
+	spent [3]*field.Field
 	// path names the objects around a nested geometry.
 	path [maxSearchDepth + 1][]byte
 }
 
 // shapeOf returns the shape of a message, which must mention a geometry, if only a null one.
-func (l *locator) shapeOf(fields []field) (*schemas.Shape, error) {
+func (l *locator) shapeOf(fields []field.Field) (*schemas.Shape, error) {
 	g, err := l.locate(fields)
 	if err != nil {
 		return nil, err
@@ -60,7 +62,7 @@ func (l *locator) shapeOf(fields []field) (*schemas.Shape, error) {
 }
 
 // build makes attributes of the fields that the geometry has not spent.
-func (l *locator) build(fields []field, g *found) *schemas.Shape {
+func (l *locator) build(fields []field.Field, g *found) *schemas.Shape {
 	l.builder.reset()
 	l.builder.setGeometry(g.wkb)
 	l.builder.shape.CRS = g.crs
@@ -74,13 +76,13 @@ func (l *locator) build(fields []field, g *found) *schemas.Shape {
 
 var errNoField = errors.New("the message has no field")
 
-func (l *locator) locate(fields []field) (found, error) {
+func (l *locator) locate(fields []field.Field) (found, error) {
 	dst := l.builder.wkb[:0]
 	l.nested = l.nested[:0]
 	if l.unaided() {
 		return l.search(dst, fields, 0, true)
 	}
-	var named [4]*field
+	var named [4]*field.Field
 	for i, path := range [...]string{l.format.Geometry, l.format.X, l.format.Y, l.format.Z} {
 		if path == "" {
 			continue
@@ -96,15 +98,15 @@ func (l *locator) locate(fields []field) (found, error) {
 	return pointOf(dst, named[1], named[2], named[3])
 }
 
-func (l *locator) children(f *field) []field {
+func (l *locator) children(f *field.Field) []field.Field {
 	start := len(l.nested)
-	l.nested = f.appendChildren(l.nested)
+	l.nested = f.AppendChildren(l.nested)
 	return l.nested[start:]
 }
 
 // follow returns the field at a dotted path, the null that cuts the path short,
 // or nil. A name may hold dots itself, and a number picks an array's element.
-func (l *locator) follow(fields []field, path string) *field {
+func (l *locator) follow(fields []field.Field, path string) *field.Field {
 	if f := fieldNamed(fields, path); f != nil {
 		return f
 	}
@@ -112,7 +114,7 @@ func (l *locator) follow(fields []field, path string) *field {
 		if path[dot] != '.' {
 			continue
 		}
-		if f := fieldNamed(fields, path[:dot]); f != nil && f.isNull() {
+		if f := fieldNamed(fields, path[:dot]); f != nil && f.IsNull() {
 			return f
 		} else if f != nil {
 			return l.follow(l.children(f), path[dot+1:])
@@ -121,18 +123,18 @@ func (l *locator) follow(fields []field, path string) *field {
 	return nil
 }
 
-func fieldNamed(fields []field, name string) (alike *field) {
-	if len(fields) > 0 && fields[0].name == nil {
+func fieldNamed(fields []field.Field, name string) (alike *field.Field) {
+	if len(fields) > 0 && fields[0].Name == nil {
 		if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(fields) {
 			return &fields[i]
 		}
 		return nil
 	}
 	for i := range fields {
-		if string(fields[i].name) == name {
+		if string(fields[i].Name) == name {
 			return &fields[i]
 		}
-		if alike == nil && len(fields[i].name) == len(name) && bytes.EqualFold(fields[i].name, []byte(name)) {
+		if alike == nil && len(fields[i].Name) == len(name) && bytes.EqualFold(fields[i].Name, []byte(name)) {
 			alike = &fields[i]
 		}
 	}
@@ -181,10 +183,10 @@ func usual(name []byte) (u usualName, ok bool) {
 }
 
 // cast returns the likeliest field for each role.
-func cast(fields []field) (best [roles]*field) {
+func cast(fields []field.Field) (best [roles]*field.Field) {
 	var ranks [roles]int
 	for i := range fields {
-		if u, ok := usual(fields[i].name); ok && (best[u.role] == nil || u.rank < ranks[u.role]) {
+		if u, ok := usual(fields[i].Name); ok && (best[u.role] == nil || u.rank < ranks[u.role]) {
 			best[u.role], ranks[u.role] = &fields[i], u.rank
 		}
 	}
@@ -194,12 +196,12 @@ func cast(fields []field) (best [roles]*field) {
 // search looks for the usual names: a geometry, then a pair of coordinates, then
 // either inside an object. A bare x and y count only if planar is set, since in
 // just any object they are as likely a velocity or a pixel.
-func (l *locator) search(dst []byte, fields []field, depth int, planar bool) (g found, err error) {
+func (l *locator) search(dst []byte, fields []field.Field, depth int, planar bool) (g found, err error) {
 	best := cast(fields)
 	named, x, y, z := best[roleGeometry], best[roleX], best[roleY], best[roleZ]
 	planar = planar || best[roleSRID] != nil
-	paired := x != nil && y != nil && (len(x.name) > 1 && len(y.name) > 1 || planar && len(x.name)+len(y.name) == 2)
-	if paired && len(x.name) > 1 {
+	paired := x != nil && y != nil && (len(x.Name) > 1 && len(y.Name) > 1 || planar && len(x.Name)+len(y.Name) == 2)
+	if paired && len(x.Name) > 1 {
 		z = nil // beside a longitude, z is something else
 	}
 	if named != nil {
@@ -214,34 +216,34 @@ func (l *locator) search(dst []byte, fields []field, depth int, planar bool) (g 
 		if !errors.Is(insideErr, errNoGeometry) {
 			return inside, insideErr
 		}
-		if place := best[rolePlace]; place != nil && place.isNull() {
+		if place := best[rolePlace]; place != nil && place.IsNull() {
 			return found{}, nil
 		}
 		if named == nil || depth > 0 && err != nil {
 			return found{}, errNoGeometry
 		}
 	}
-	if srid := best[roleSRID]; err == nil && srid != nil && srid.value.Kind() == schemas.Int {
-		g.crs, err = agreedCRS(g.crs, l.srids.crs(int(srid.value.Int())))
+	if srid := best[roleSRID]; err == nil && srid != nil && srid.Value.Kind() == schemas.Int {
+		g.crs, err = agreedCRS(g.crs, l.srids.crs(int(srid.Value.Int())))
 	}
 	return g, err
 }
 
 // givesWay reports whether a field with a geometry's name but no geometry yields to
 // other fields: "shape" is an everyday word, and Debezium's point may have no WKB.
-func givesWay(named *field, wkb []byte) bool {
-	return len(wkb) == 0 && (bytes.EqualFold(named.name, []byte("shape")) || named.isNull() && string(named.name) == "wkb")
+func givesWay(named *field.Field, wkb []byte) bool {
+	return len(wkb) == 0 && (bytes.EqualFold(named.Name, []byte("shape")) || named.IsNull() && string(named.Name) == "wkb")
 }
 
 // searchInside returns the one geometry that the objects among fields hold.
-func (l *locator) searchInside(dst []byte, fields []field, depth int) (found, error) {
+func (l *locator) searchInside(dst []byte, fields []field.Field, depth int) (found, error) {
 	first, firstErr := found{}, errNoGeometry
 	for i := range fields {
-		if depth >= maxSearchDepth || !fields[i].isObject() {
+		if depth >= maxSearchDepth || !fields[i].IsObject() {
 			continue
 		}
 		g, err := l.objectGeometry(first.after(dst), &fields[i], depth, false)
-		g.path[depth] = fields[i].name
+		g.path[depth] = fields[i].Name
 		switch {
 		case errors.Is(err, errNoGeometry):
 		case err != nil:

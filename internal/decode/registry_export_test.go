@@ -1,4 +1,4 @@
 package decode
 
 // ForgetSchemas empties the cache that Decoders share.
-func ForgetSchemas() { codecs.Purge() }
+func ForgetSchemas() { sharedCodecs.Purge() }

@@ -15,17 +15,18 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
 	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
 func newRegistry(t *testing.T) *srfake.Registry {
 	t.Helper()
-	registry := srfake.New()
-	t.Cleanup(registry.Close)
+	fake := srfake.New()
+	t.Cleanup(fake.Close)
 	// Schemas are cached by the registry's address, and a later registry may get this port.
 	t.Cleanup(decode.ForgetSchemas)
-	return registry
+	return fake
 }
 
 func framedAs(id uint32, body string) *schemas.Record {
@@ -33,9 +34,9 @@ func framedAs(id uint32, body string) *schemas.Record {
 }
 
 func TestConfluentSerializers(t *testing.T) {
-	registry := newRegistry(t)
+	fake := newRegistry(t)
 	records := map[string][]*schemas.Record{}
-	for line := range bytes.Lines(testenv.Python(t, "testdata/confluent.py", registry.URL())) {
+	for line := range bytes.Lines(testenv.Python(t, "testdata/confluent.py", fake.URL())) {
 		var m struct {
 			Format  string
 			Value   []byte
@@ -64,7 +65,7 @@ func TestConfluentSerializers(t *testing.T) {
 		"debezium":   postGISEvents,
 	} {
 		t.Run(name, func(t *testing.T) {
-			expectLines(t, transcribe(t, schemas.Format{Name: name}, registry.URL(), records[name]...), want...)
+			expectLines(t, transcribe(t, schemas.Format{Name: name}, fake.URL(), records[name]...), want...)
 		})
 	}
 }
@@ -72,12 +73,12 @@ func TestConfluentSerializers(t *testing.T) {
 const pingSchema = `{"type":"record","name":"Ping","fields":[{"name":"wkt","type":"string"}]}`
 
 func TestBadFramedMessagesAreRejects(t *testing.T) {
-	registry := newRegistry(t)
-	registry.SeedSchema("ping", 1, 1, sr.Schema{Schema: pingSchema})
-	registry.SeedSchema("list", 1, 2, sr.Schema{Schema: `{"type":"record","name":"L","fields":[{"name":"next","type":["null","L"]}]}`})
-	registry.SeedSchema("nulls", 1, 3, sr.Schema{Schema: `{"type":"array","items":"null"}`})
-	registry.SeedSchema("broken", 1, 4, sr.Schema{Schema: "message {", Type: sr.TypeProtobuf})
-	got := transcribe(t, schemas.Format{Name: "avro"}, registry.URL(),
+	fake := newRegistry(t)
+	fake.SeedSchema("ping", 1, 1, sr.Schema{Schema: pingSchema})
+	fake.SeedSchema("list", 1, 2, sr.Schema{Schema: `{"type":"record","name":"L","fields":[{"name":"next","type":["null","L"]}]}`})
+	fake.SeedSchema("nulls", 1, 3, sr.Schema{Schema: `{"type":"array","items":"null"}`})
+	fake.SeedSchema("broken", 1, 4, sr.Schema{Schema: "message {", Type: sr.TypeProtobuf})
+	got := transcribe(t, schemas.Format{Name: "avro"}, fake.URL(),
 		messageOf(pointJSON), framedAs(99, ""), framedAs(1, "\x16POINT"), framedAs(1, "\x16POINT (1 2)!"), framedAs(1, "\x02\xff"),
 		framedAs(2, strings.Repeat("\x02", 1e6)+"\x00"), framedAs(3, "\xfe\xff\xff\xff\xff\x0f\x00"), framedAs(4, "\x00"),
 		framedAs(1, "\x16POINT (1 2)"))
@@ -87,15 +88,15 @@ func TestBadFramedMessagesAreRejects(t *testing.T) {
 
 // A real registry serves Protobuf schemas as text, whatever was registered.
 func TestProtobufSchemaAsText(t *testing.T) {
-	registry := newRegistry(t)
-	registry.SeedSchema("place", 1, 1, sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3"; message Place { sint32 x = 1; sint32 y = 2; }`})
-	registry.SeedSchema("visit", 1, 2, sr.Schema{
+	fake := newRegistry(t)
+	fake.SeedSchema("place", 1, 1, sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3"; message Place { sint32 x = 1; sint32 y = 2; }`})
+	fake.SeedSchema("visit", 1, 2, sr.Schema{
 		Type: sr.TypeProtobuf, References: []sr.SchemaReference{{Name: "place.proto", Subject: "place", Version: 1}},
 		Schema: `syntax = "proto3"; import "place.proto"; import "confluent/meta.proto";
 			message Visit { Place geom = 1 [(confluent.field_meta) = {tags: ["PII"]}]; map<int32, bool> seen = 2; optional string note = 3; }`,
 	})
 	const visit = "\x0a\x04\x08\x02\x10\x04" + "\x12\x04\x08\x07\x10\x01"
-	got := transcribe(t, schemas.Format{Name: "protobuf"}, registry.URL(),
+	got := transcribe(t, schemas.Format{Name: "protobuf"}, fake.URL(),
 		framedAs(2, "\x00"+visit), framedAs(2, "\x00\x48\x01"), framedAs(2, "\x02\x02"+visit), framedAs(2, "\x00\x0a\x7f"), framedAs(2, ""))
 	expectLines(t, got, `POINT (1 2) seen:json={"7":true} note:null=null`, `null seen:json={} note:null=null __unknown:bytes="SAE="`,
 		"reject …no message at index [1]", "reject …schema 2", "reject …message index")
@@ -104,8 +105,8 @@ func TestProtobufSchemaAsText(t *testing.T) {
 func TestRegistryFaultsAreNeverRejects(t *testing.T) {
 	const secret = "s3cr/et+%zz"
 	var status, requests atomic.Int32
-	registry := newRegistry(t)
-	registry.SeedSchema("ping", 1, 1, sr.Schema{Schema: pingSchema})
+	fake := newRegistry(t)
+	fake.SeedSchema("ping", 1, 1, sr.Schema{Schema: pingSchema})
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
 		switch user, password, _ := r.BasicAuth(); {
@@ -114,7 +115,7 @@ func TestRegistryFaultsAreNeverRejects(t *testing.T) {
 		case user != "key" || password != secret:
 			http.Error(w, password, http.StatusUnauthorized)
 		default:
-			registry.Handler().ServeHTTP(w, r)
+			fake.Handler().ServeHTTP(w, r)
 		}
 	}))
 	defer front.Close()
@@ -128,7 +129,7 @@ func TestRegistryFaultsAreNeverRejects(t *testing.T) {
 		}
 		var got transcript
 		err = decoder.Decode(t.Context(), record, &got)
-		if !errors.Is(err, decode.ErrRegistry) || len(got) > 0 || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cr") {
+		if !errors.Is(err, registry.ErrUnavailable) || len(got) > 0 || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cr") {
 			t.Fatalf("got %q and error %v, want only an error with %q", got, err, want)
 		}
 		return decoder

@@ -12,7 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/logical"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -102,9 +102,9 @@ func float16(v *parquet.Value) schemas.Value {
 func decimal(scale int64) converter {
 	return func(v *parquet.Value) (schemas.Value, error) {
 		if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
-			return decode.Decimal(binary.BigEndian.AppendUint64(nil, uint64(integer(v))), scale)
+			return logical.Decimal(binary.BigEndian.AppendUint64(nil, uint64(integer(v))), scale)
 		}
-		return decode.Decimal(v.ByteArray(), scale)
+		return logical.Decimal(v.ByteArray(), scale)
 	}
 }
 
@@ -121,7 +121,7 @@ func uuidText(v *parquet.Value) schemas.Value {
 }
 
 func count(name string) converter {
-	convert := decode.CountOf(name)
+	convert := logical.Counter(name)
 	return func(v *parquet.Value) (schemas.Value, error) { return convert(integer(v)), nil }
 }
 

@@ -1,16 +1,19 @@
-package decode
+// Package logical gives numbers and bytes the meaning that a logical type has for them:
+// dates, times, decimals and UUIDs, as Avro, Parquet, Kafka Connect and Debezium
+// name them. It knows nothing of how a value was encoded.
+package logical
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+
 	"errors"
 	"math/big"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 	"uuid"
 
 	"github.com/shapeloom/shapeloom/internal/model/typing"
-	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -75,34 +78,46 @@ func (c counted) value(n int64) schemas.Value {
 	return schemas.TextValue(t.AppendFormat(nil, c.layout))
 }
 
-// logicalField gives f the meaning that a logical type's name gives it. Under a
+// Counter returns the conversion of a count of time units, by the name that Avro
+// gives its type, such as local-timestamp-micros.
+func Counter(name string) func(int64) schemas.Value { return countedTypes[name].value }
+
+// Instant returns a time since 1970, and whether it is in the years that other readers take.
+func Instant(seconds, nanos int64) (schemas.Value, bool) {
+	if seconds < firstSecond || seconds >= endSecond {
+		return schemas.Value{}, false
+	}
+	return schemas.TimeValue(time.Unix(seconds, nanos).UTC()), true
+}
+
+// Apply gives f the meaning that a logical type's name gives it. Under a
 // name that is unknown, or is not for f's kind, it stays as it is.
-func logicalField(name string, scale int64, f field) (field, error) {
+func Apply(name string, scale int64, f field.Field) (field.Field, error) {
 	var err error
-	switch kind := f.value.Kind(); {
+	switch kind := f.Value.Kind(); {
 	case name == "":
 	case kind == schemas.Int && countedTypes[name].unit != 0:
-		f.value = countedTypes[name].value(f.value.Int())
+		f.Value = countedTypes[name].value(f.Value.Int())
 	case kind == schemas.Bytes && (name == "decimal" || name == "org.apache.kafka.connect.data.Decimal"):
-		f.value, err = decimalValue(f.value.Data(), scale)
-	case kind == schemas.Bytes && name == "uuid" && len(f.value.Data()) == 16:
-		f.value = schemas.StringValue(uuid.UUID(f.value.Data()).String())
+		f.Value, err = Decimal(f.Value.Data(), scale)
+	case kind == schemas.Bytes && name == "uuid" && len(f.Value.Data()) == 16:
+		f.Value = schemas.StringValue(uuid.UUID(f.Value.Data()).String())
 	case kind == schemas.Text && name == "io.debezium.data.Json":
-		if parsed, invalid := readFramedJSON(frame{body: f.value.Data()}); invalid == nil && parsed.value.Kind() != schemas.Null {
-			f.value = schemas.JSONValue([]byte(strings.TrimSpace(string(f.value.Data()))))
+		if parsed, invalid := field.ParseJSON(f.Value.Data()); invalid == nil && parsed.Value.Kind() != schemas.Null {
+			f.Value = schemas.JSONValue([]byte(strings.TrimSpace(string(f.Value.Data()))))
 		}
 	case name == "io.debezium.data.VariableScaleDecimal", name == "confluent.type.Decimal":
-		if unscaled := member(f.members, "value").value; unscaled.Kind() == schemas.Bytes {
-			f.value, err = decimalValue(unscaled.Data(), member(f.members, "scale").value.Int())
-			f.members = nil
+		if unscaled := field.Find(f.Members, "value").Value; unscaled.Kind() == schemas.Bytes {
+			f.Value, err = Decimal(unscaled.Data(), field.Find(f.Members, "scale").Value.Int())
+			f.Members = nil
 		}
 	}
 	return f, err
 }
 
-// decimalValue reads a big-endian two's complement integer, to be divided by ten
+// Decimal reads a big-endian two's complement integer, to be divided by ten
 // to the power of scale. A number that a float would change keeps its digits, as JSON.
-func decimalValue(unscaled []byte, scale int64) (schemas.Value, error) {
+func Decimal(unscaled []byte, scale int64) (schemas.Value, error) {
 	const maxBytes, maxPlainScale, floatDigits = 1 << 16, 40, 15 // PostgreSQL's widest numeric takes 61 KB
 	if len(unscaled) > maxBytes {
 		return schemas.Value{}, errors.New("a decimal is longer than 64 KiB")
@@ -128,12 +143,4 @@ func decimalValue(unscaled []byte, scale int64) (schemas.Value, error) {
 		}
 	}
 	return value, nil
-}
-
-// textField types a string from a binary message, which nothing has checked yet.
-func textField(text string) (field, error) {
-	if !utf8.ValidString(text) {
-		return field{}, jsonscan.ErrNotUTF8
-	}
-	return field{value: typing.InferString([]byte(text))}, nil
 }

@@ -1,6 +1,12 @@
-package decode
+// Package protobuf reads Protobuf messages as fields. It knows nothing of geometries,
+// and does not fetch schemas.
+package protobuf
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/logical"
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
+
 	"bytes"
 	"cmp"
 	"context"
@@ -11,7 +17,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/bufbuild/protocompile"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -26,11 +31,12 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-func compileProtobuf(ctx context.Context, text string, imports []source) (codec, error) {
+// Compile returns the reader of a schema's messages, which is safe for concurrent use.
+func Compile(ctx context.Context, schema registry.Schema) (func(registry.Frame) (field.Field, error), error) {
 	const root = "registered-schema.proto"
-	sources := slices.Concat([]source{{root, text}}, imports, builtInProtos)
+	sources := slices.Concat([]registry.Source{{Name: root, Text: schema.Text}}, schema.Imports, builtInProtos)
 	resolve := func(path string) (protocompile.SearchResult, error) {
-		i := slices.IndexFunc(sources, func(s source) bool { return s.name == path })
+		i := slices.IndexFunc(sources, func(s registry.Source) bool { return s.Name == path })
 		if i < 0 {
 			return protocompile.SearchResult{}, fmt.Errorf("%s is not among the schema's references: %w", path, fs.ErrNotExist)
 		}
@@ -41,18 +47,18 @@ func compileProtobuf(ctx context.Context, text string, imports []source) (codec,
 	if err != nil {
 		return nil, err
 	}
-	return func(f frame) (field, error) { return readProtobuf(files[0], f) }, nil
+	return func(f registry.Frame) (field.Field, error) { return readProtobuf(files[0], f) }, nil
 }
 
 // protoSource takes a schema as text or, as some clients register it, as a descriptor in base64.
-func protoSource(s source) protocompile.SearchResult {
+func protoSource(s registry.Source) protocompile.SearchResult {
 	file := new(descriptorpb.FileDescriptorProto)
-	if raw, err := base64.StdEncoding.DecodeString(s.text); err == nil && proto.Unmarshal(raw, file) == nil {
-		file.Name = &s.name
+	if raw, err := base64.StdEncoding.DecodeString(s.Text); err == nil && proto.Unmarshal(raw, file) == nil {
+		file.Name = &s.Name
 		setJSONNames(file.GetMessageType())
 		return protocompile.SearchResult{Proto: file}
 	}
-	return protocompile.SearchResult{Source: strings.NewReader(s.text)}
+	return protocompile.SearchResult{Source: strings.NewReader(s.Text)}
 }
 
 // setJSONNames supplies what generated code leaves out and the compiler insists on.
@@ -65,29 +71,29 @@ func setJSONNames(messages []*descriptorpb.DescriptorProto) {
 	}
 }
 
-func readProtobuf(file protoreflect.FileDescriptor, f frame) (field, error) {
+func readProtobuf(file protoreflect.FileDescriptor, f registry.Frame) (field.Field, error) {
 	var framing sr.ConfluentHeader
 	var index []int
 	var err error
-	if len(f.afterID) > 0 {
-		index, _, err = framing.DecodeIndex(f.afterID, jsonscan.MaxDepth)
+	if len(f.AfterID) > 0 {
+		index, _, err = framing.DecodeIndex(f.AfterID, jsonscan.MaxDepth)
 	} else {
-		index, f.body, err = framing.DecodeIndex(f.body, jsonscan.MaxDepth)
+		index, f.Body, err = framing.DecodeIndex(f.Body, jsonscan.MaxDepth)
 	}
 	if err != nil {
-		return field{}, errors.New("no Protobuf message index follows the schema id")
+		return field.Field{}, errors.New("no Protobuf message index follows the schema id")
 	}
 	var descriptor protoreflect.MessageDescriptor
 	choices := file.Messages()
 	for _, i := range index {
 		if descriptor = nthMessage(choices, i); descriptor == nil {
-			return field{}, fmt.Errorf("there is no message at index %v", index)
+			return field.Field{}, fmt.Errorf("there is no message at index %v", index)
 		}
 		choices = descriptor.Messages()
 	}
 	message := dynamicpb.NewMessage(descriptor)
-	if err := (proto.UnmarshalOptions{RecursionLimit: jsonscan.MaxDepth}).Unmarshal(f.body, message); err != nil {
-		return field{}, err
+	if err := (proto.UnmarshalOptions{RecursionLimit: jsonscan.MaxDepth}).Unmarshal(f.Body, message); err != nil {
+		return field.Field{}, err
 	}
 	return protoMessage(message)
 }
@@ -99,104 +105,104 @@ func nthMessage(messages protoreflect.MessageDescriptors, n int) protoreflect.Me
 	return messages.Get(n)
 }
 
-func protoMessage(m protoreflect.Message) (field, error) {
+func protoMessage(m protoreflect.Message) (field.Field, error) {
 	descriptors := m.Descriptor().Fields()
-	members := make([]field, 0, descriptors.Len())
+	members := make([]field.Field, 0, descriptors.Len())
 	for i := range descriptors.Len() {
-		var f field
+		var f field.Field
 		d := descriptors.Get(i)
 		// A field without presence that is left out holds its zero: a latitude of 0, say.
 		if !d.HasPresence() || m.Has(d) {
 			var err error
 			if f, err = protoField(d, m.Get(d)); err != nil {
-				return field{}, err
+				return field.Field{}, err
 			}
 		}
-		f.name = []byte(d.Name())
+		f.Name = []byte(d.Name())
 		members = append(members, f)
 	}
 	if unknown := m.GetUnknown(); len(unknown) > 0 {
-		return field{members: append(members, field{name: []byte("__unknown"), value: schemas.BytesValue(unknown)})}, nil
+		return field.Field{Members: append(members, field.Field{Name: []byte("__unknown"), Value: schemas.BytesValue(unknown)})}, nil
 	}
 	return wellKnownMessage(m, members)
 }
 
 // wellKnownMessage makes one value of the standard messages that stand for one.
-func wellKnownMessage(m protoreflect.Message, members []field) (field, error) {
-	number := func(name string) int64 { return member(members, name).value.Int() }
+func wellKnownMessage(m protoreflect.Message, members []field.Field) (field.Field, error) {
+	number := func(name string) int64 { return field.Find(members, name).Value.Int() }
 	switch name := string(m.Descriptor().FullName()); name {
 	case "google.protobuf.Timestamp":
-		if seconds := number("seconds"); seconds >= firstSecond && seconds < endSecond {
-			return field{value: schemas.TimeValue(time.Unix(seconds, number("nanos")).UTC())}, nil
+		if instant, ok := logical.Instant(number("seconds"), number("nanos")); ok {
+			return field.Field{Value: instant}, nil
 		}
 	case "google.type.Date":
 		date := typing.InferString(fmt.Appendf(nil, "%04d-%02d-%02d", number("year"), number("month"), number("day")))
 		if date.Kind() == schemas.Date && number("year") > 0 {
-			return field{value: date}, nil
+			return field.Field{Value: date}, nil
 		}
 	case "google.protobuf.Struct", "google.protobuf.Value", "google.protobuf.ListValue", "google.protobuf.Duration":
 		json, err := protojson.Marshal(m.Interface())
 		if err != nil {
-			return field{}, err
+			return field.Field{}, err
 		}
-		return readFramedJSON(frame{body: json})
+		return field.ParseJSON(json)
 	default:
 		if m.Descriptor().ParentFile().Path() == "google/protobuf/wrappers.proto" {
-			return member(members, "value"), nil
+			return field.Find(members, "value"), nil
 		}
-		return logicalField(name, 0, field{members: members})
+		return logical.Apply(name, 0, field.Field{Members: members})
 	}
-	return field{members: members}, nil
+	return field.Field{Members: members}, nil
 }
 
-func protoField(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field, err error) {
+func protoField(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field.Field, err error) {
 	switch {
 	case d.IsList():
-		elements := make([]field, v.List().Len())
+		elements := make([]field.Field, v.List().Len())
 		for i := 0; i < len(elements) && err == nil; i++ {
 			elements[i], err = protoValue(d, v.List().Get(i))
 		}
-		return arrayOf(elements), err
+		return field.Array(elements), err
 	case d.IsMap():
-		f.members = []field{}
+		f.Members = []field.Field{}
 		for key, value := range v.Map().Range {
 			entry, err := protoValue(d.MapValue(), value)
-			_, keyErr := textField(key.String())
+			_, keyErr := field.Text(key.String())
 			if err = cmp.Or(err, keyErr); err != nil {
 				return f, err
 			}
-			entry.name = []byte(key.String())
-			f.members = append(f.members, entry)
+			entry.Name = []byte(key.String())
+			f.Members = append(f.Members, entry)
 		}
-		slices.SortFunc(f.members, func(a, b field) int { return bytes.Compare(a.name, b.name) })
+		slices.SortFunc(f.Members, func(a, b field.Field) int { return bytes.Compare(a.Name, b.Name) })
 		return f, nil
 	default:
 		return protoValue(d, v)
 	}
 }
 
-func protoValue(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field, err error) {
+func protoValue(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field.Field, err error) {
 	switch d.Kind() {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
 		return protoMessage(v.Message())
 	case protoreflect.StringKind:
-		return textField(v.String())
+		return field.Text(v.String())
 	case protoreflect.BytesKind:
-		f.value = schemas.BytesValue(v.Bytes())
+		f.Value = schemas.BytesValue(v.Bytes())
 	case protoreflect.BoolKind:
-		f.value = schemas.BoolValue(v.Bool())
+		f.Value = schemas.BoolValue(v.Bool())
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
-		f.value = schemas.FloatValue(v.Float())
+		f.Value = schemas.FloatValue(v.Float())
 	case protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.Fixed32Kind, protoreflect.Fixed64Kind:
-		f.value = typing.InferNumber(strconv.AppendUint(nil, v.Uint(), 10))
+		f.Value = typing.InferNumber(strconv.AppendUint(nil, v.Uint(), 10))
 	case protoreflect.EnumKind:
 		if symbol := d.Enum().Values().ByNumber(v.Enum()); symbol != nil {
-			f.value = schemas.StringValue(string(symbol.Name()))
+			f.Value = schemas.StringValue(string(symbol.Name()))
 		} else {
-			f.value = schemas.StringValue(strconv.Itoa(int(v.Enum())))
+			f.Value = schemas.StringValue(strconv.Itoa(int(v.Enum())))
 		}
 	default:
-		f.value = schemas.IntValue(v.Int())
+		f.Value = schemas.IntValue(v.Int())
 	}
 	return f, nil
 }

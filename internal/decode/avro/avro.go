@@ -1,6 +1,12 @@
-package decode
+// Package avro reads Avro messages as fields. It knows nothing of geometries, and
+// does not fetch schemas.
+package avro
 
 import (
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/logical"
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
+
 	"errors"
 	"fmt"
 	"maps"
@@ -14,19 +20,19 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// avroRecords has the fields of each record type in a schema, by its full name.
-type avroRecords map[avroName][]avro.SchemaField
+// recordFields has the fields of each record type in a schema, by its full name.
+type recordFields map[fullName][]avro.SchemaField
 
-type avroName struct{ namespace, name string }
+type fullName struct{ namespace, name string }
 
-func nameOf(node *avro.SchemaNode) avroName {
+func nameOf(node *avro.SchemaNode) fullName {
 	if dot := strings.LastIndexByte(node.Name, '.'); dot >= 0 {
-		return avroName{node.Name[:dot], node.Name[dot+1:]}
+		return fullName{node.Name[:dot], node.Name[dot+1:]}
 	}
-	return avroName{node.Namespace, node.Name}
+	return fullName{node.Namespace, node.Name}
 }
 
-func (records avroRecords) collect(node *avro.SchemaNode) {
+func (records recordFields) collect(node *avro.SchemaNode) {
 	if node == nil {
 		return
 	}
@@ -45,7 +51,7 @@ func (records avroRecords) collect(node *avro.SchemaNode) {
 
 // options have the library pass each value through records.field, children
 // first and without its own conversion of logical types.
-func (records avroRecords) options() []avro.SchemaOpt {
+func (records recordFields) options() []avro.SchemaOpt {
 	options := []avro.SchemaOpt{avro.WithLaxNames(nil)}
 	for kind := range strings.FieldsSeq("boolean int long float double bytes string enum fixed array map record") {
 		options = append(options, avro.CustomType{
@@ -56,64 +62,67 @@ func (records avroRecords) options() []avro.SchemaOpt {
 	return options
 }
 
-func compileAvro(text string, imports []source) (codec, error) {
-	records := avroRecords{}
+// Compile returns the reader of a schema's messages, which is safe for concurrent use.
+func Compile(source registry.Schema) (func(registry.Frame) (field.Field, error), error) {
+	records := recordFields{}
 	options := records.options()
 	var named avro.SchemaCache
 	parsed := map[string]bool{}
-	for _, imported := range imports {
-		if parsed[imported.name] {
+	for _, imported := range source.Imports {
+		if parsed[imported.Name] {
 			continue
 		}
-		parsed[imported.name] = true
-		if _, err := named.Parse(imported.text, options...); err != nil {
-			return nil, fmt.Errorf("reference %s: %w", imported.name, err)
+		parsed[imported.Name] = true
+		if _, err := named.Parse(imported.Text, options...); err != nil {
+			return nil, fmt.Errorf("reference %s: %w", imported.Name, err)
 		}
 	}
-	schema, err := named.Parse(text, options...)
+	schema, err := named.Parse(source.Text, options...)
 	if err != nil {
 		return nil, err
 	}
 	root := schema.Root()
 	if records.collect(root); root.Type == "bytes" {
 		// Confluent's serializers write such a message with no length before it.
-		return func(f frame) (field, error) { return field{value: schemas.BytesValue(f.body)}, nil }, nil
+		return func(f registry.Frame) (field.Field, error) {
+			return field.Field{Value: schemas.BytesValue(f.Body)}, nil
+		}, nil
 	}
-	return func(f frame) (field, error) {
+	return func(f registry.Frame) (field.Field, error) {
 		var decoded any
-		rest, err := schema.Decode(f.body, &decoded)
+		rest, err := schema.Decode(f.Body, &decoded)
 		if err == nil && len(rest) > 0 {
 			err = errors.New("bytes follow the end of the Avro message")
 		}
-		message, _ := decoded.(field)
+		message, _ := decoded.(field.Field)
 		return message, err
 	}, nil
 }
 
-func (records avroRecords) field(v any, node *avro.SchemaNode) (f field, err error) {
+func (records recordFields) field(v any, node *avro.SchemaNode) (f field.Field, err error) {
 	switch v := v.(type) {
 	case bool:
-		f.value = schemas.BoolValue(v)
+		f.Value = schemas.BoolValue(v)
 	case int32:
-		f.value = schemas.IntValue(int64(v))
+		f.Value = schemas.IntValue(int64(v))
 	case int64:
-		f.value = schemas.IntValue(v)
+		f.Value = schemas.IntValue(v)
 	case float32:
-		f.value = schemas.FloatValue(float64(v))
+		f.Value = schemas.FloatValue(float64(v))
 	case float64:
-		f.value = schemas.FloatValue(v)
+		f.Value = schemas.FloatValue(v)
 	case []byte:
-		f.value = schemas.BytesValue(v)
+		f.Value = schemas.BytesValue(v)
 	case string:
-		f, err = textField(v)
+		f, err = field.Text(v)
 	case []any:
-		elements := make([]field, len(v))
+		elements := make([]field.Field, len(v))
 		for i := range v {
-			elements[i], _ = v[i].(field)
+			elements[i], _ = v[i].(field.Field)
 		}
-		f = arrayOf(elements)
+		f = field.Array(elements)
 	case map[string]any:
-		f.members, err = records.members(v, node)
+		f.Members, err = records.members(v, node)
 	default:
 		err = fmt.Errorf("an Avro %s came as %T", node.Type, v)
 	}
@@ -124,18 +133,18 @@ func (records avroRecords) field(v any, node *avro.SchemaNode) (f field, err err
 	if name == "" {
 		name, _ = node.Props["connect.name"].(string)
 	}
-	if name == "" && nameOf(node) == (avroName{"io.debezium.data", "VariableScaleDecimal"}) {
+	if name == "" && nameOf(node) == (fullName{"io.debezium.data", "VariableScaleDecimal"}) {
 		name = "io.debezium.data.VariableScaleDecimal"
 	}
-	return logicalField(name, int64(node.Scale), f)
+	return logical.Apply(name, int64(node.Scale), f)
 }
 
 // members returns a record's fields in the schema's order, or a map's in the order of their keys.
-func (records avroRecords) members(values map[string]any, node *avro.SchemaNode) ([]field, error) {
-	members := make([]field, 0, len(values))
+func (records recordFields) members(values map[string]any, node *avro.SchemaNode) ([]field.Field, error) {
+	members := make([]field.Field, 0, len(values))
 	add := func(name string) {
-		f, _ := values[name].(field)
-		f.name = []byte(name)
+		f, _ := values[name].(field.Field)
+		f.Name = []byte(name)
 		members = append(members, f)
 	}
 	if node.Type != "map" {

@@ -1,0 +1,150 @@
+// Package field holds the named values of one message, whichever format it came in,
+// and reads them from JSON. It knows nothing of geometries, schemas or records.
+package field
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// Field is a named value of a message, in any format. An object is either JSON
+// in Value or, if it came with a schema, typed Members.
+type Field struct {
+	Name    []byte
+	Value   schemas.Value
+	Members []Field
+}
+
+// Max limits the fields of one object.
+const Max = 100_000
+
+// ErrTooMany says that an object has more than Max fields.
+var ErrTooMany = fmt.Errorf("the shape has more than %d fields", Max)
+
+// IsNull reports whether f has neither a value nor members.
+func (f *Field) IsNull() bool { return f.Value.Kind() == schemas.Null && f.Members == nil }
+
+// IsJSON reports whether f is JSON that starts with that byte.
+func (f *Field) IsJSON(first byte) bool {
+	return f.Value.Kind() == schemas.JSON && f.Value.Data()[0] == first
+}
+
+// IsObject reports whether f is an object of either form.
+func (f *Field) IsObject() bool { return f.Members != nil || f.IsJSON('{') }
+
+// AppendJSON appends f's value as JSON.
+func (f *Field) AppendJSON(dst []byte) []byte {
+	if f.Members == nil {
+		return f.Value.AppendJSON(dst)
+	}
+	dst = append(dst, '{')
+	for i := range f.Members {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = schemas.TextValue(f.Members[i].Name).AppendJSON(dst)
+		dst = f.Members[i].AppendJSON(append(dst, ':'))
+	}
+	return append(dst, '}')
+}
+
+// AppendChildren appends an object's members or an array's elements.
+func (f *Field) AppendChildren(dst []Field) []Field {
+	if !f.IsJSON('{') && !f.IsJSON('[') {
+		return append(dst, f.Members...)
+	}
+	var s jsonscan.Scanner
+	s.Reset(f.Value.Data(), 0)
+	if f.IsJSON('{') {
+		return AppendMembers(dst, &s)
+	}
+	for more := s.Open('['); more; more = s.More(']') {
+		dst = append(dst, Field{Value: ScanValue(&s)})
+	}
+	return dst
+}
+
+// Array returns the elements as one JSON value.
+func Array(elements []Field) Field {
+	json := []byte{'['}
+	for i := range elements {
+		if i > 0 {
+			json = append(json, ',')
+		}
+		json = elements[i].AppendJSON(json)
+	}
+	return Field{Value: schemas.JSONValue(append(json, ']'))}
+}
+
+// Find returns the first field with that name, or a null one.
+func Find(fields []Field, name string) Field {
+	for i := range fields {
+		if string(fields[i].Name) == name {
+			return fields[i]
+		}
+	}
+	return Field{}
+}
+
+// AppendMembers reads a JSON object.
+func AppendMembers(dst []Field, s *jsonscan.Scanner) []Field {
+	start := len(dst)
+	for more := s.Open('{'); more; more = s.More('}') {
+		dst = append(dst, Field{Name: s.Name(), Value: ScanValue(s)})
+		if len(dst)-start > Max {
+			s.Fail(ErrTooMany)
+		}
+	}
+	return dst
+}
+
+// ScanValue reads and types any JSON value. Objects and arrays keep their spacing.
+func ScanValue(s *jsonscan.Scanner) schemas.Value {
+	first := s.Peek()
+	if first == '"' {
+		return typing.InferString(s.Text())
+	}
+	if f, ok := s.NonFinite(); ok {
+		return schemas.FloatValue(f)
+	}
+	raw := s.Skip()
+	switch {
+	case first == 'n' || s.Err() != nil:
+		return schemas.Value{}
+	case first == 't' || first == 'f':
+		return schemas.BoolValue(first == 't')
+	case first == '{' || first == '[':
+		return schemas.JSONValue(raw)
+	default:
+		return typing.InferNumber(raw)
+	}
+}
+
+// Blame names the field in an error, if there is one.
+func Blame(f *Field, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("field %.60q: %w", string(f.Name), err)
+}
+
+// Text types a string from a binary message, which nothing has checked yet.
+func Text(text string) (Field, error) {
+	if !utf8.ValidString(text) {
+		return Field{}, jsonscan.ErrNotUTF8
+	}
+	return Field{Value: typing.InferString([]byte(text))}, nil
+}
+
+// ParseJSON reads text that is one JSON value and nothing else.
+func ParseJSON(text []byte) (Field, error) {
+	var s jsonscan.Scanner
+	s.Reset(text, 0)
+	value := ScanValue(&s)
+	s.End()
+	return Field{Value: value}, s.Err()
+}
