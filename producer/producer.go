@@ -1,14 +1,15 @@
-// Package producer publishes files and Go values to a source topic.
+// Package producer publishes files and Go values to a Kafka topic, for a deployment
+// of shapeloom to index.
 //
-// It only frames. Text is cut at the ends of rows and sent as it is, with headers
-// that say what it is and where it came from; the partitioners parse it, so parsing
-// scales out and every reject is stored in one place. It knows nothing of cells,
-// plans or the index that the topic feeds.
+// It owns the writing of records: their batches, their limits and their
+// acknowledgements. It knows nothing of how files are read, or of the index that the
+// topic feeds.
 package producer
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom/internal/geo/crs"
+	"github.com/shapeloom/shapeloom/internal/input"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -55,15 +57,21 @@ type Input struct {
 	PlanarEdges bool
 }
 
+// Formats returns the names that Input.Format may have.
+func Formats() []string { return input.Formats() }
+
+// Validate reports a setting that no file could satisfy.
+func (in Input) Validate() error { return input.Options(in).Validate() }
+
 // Sent counts the records that the brokers acknowledged, and their keys' and values' bytes.
 type Sent struct{ Records, Bytes int64 }
 
 // Producer writes to one topic. It is not safe for concurrent use. A record that the
 // brokers refuse fails a later call, or Close.
 type Producer struct {
-	options Options
-	out     *sender
-	shapes  *packer
+	out    *sender
+	files  input.Reader
+	shapes input.Shapes
 }
 
 // New connects, and checks that the topic exists.
@@ -71,23 +79,32 @@ func New(ctx context.Context, options Options) (*Producer, error) {
 	if err := options.Input.Validate(); err != nil {
 		return nil, err
 	}
-	var err error
-	if options.Input.Format.CRS, err = crs.Parse(string(options.Input.Format.CRS)); err != nil {
+	if _, err := crs.Parse(string(options.Input.Format.CRS)); err != nil {
 		return nil, err
 	}
 	out, err := newSender(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	return &Producer{options: options, out: out}, nil
+	output := input.Output{Sink: out, RecordBytes: out.pack}
+	files := input.Reader{Options: input.Options(options.Input), Output: output, Stdin: options.Stdin, Progress: options.Progress}
+	return &Producer{out: out, files: files, shapes: input.Shapes{Output: output}}, nil
+}
+
+// Files sends the shapes of files, of the files in folders, and of standard input
+// for "-". It sends nothing if a path is missing. A row that cannot be read is sent
+// like any other, and becomes a reject in the index.
+func (p *Producer) Files(ctx context.Context, paths ...string) error {
+	err := p.files.Read(ctx, paths...)
+	if refusal := p.out.err(); refusal != nil && errors.Is(err, refusal) {
+		return refusal // it names its own place, which may be in an earlier file
+	}
+	return err
 }
 
 // Shape sends a shape, whose geometry may be any kind of WKB. It keeps no reference to s.
 func (p *Producer) Shape(ctx context.Context, s *schemas.Shape) error {
-	if p.shapes == nil {
-		p.shapes = &packer{out: p.out}
-	}
-	return p.shapes.addAny(ctx, s)
+	return p.shapes.Add(ctx, s)
 }
 
 // Record sends a key and a value as they are, and keeps no reference to them.
@@ -98,10 +115,7 @@ func (p *Producer) Record(ctx context.Context, key, value []byte) error {
 
 // Close waits until every record is acknowledged, and disconnects.
 func (p *Producer) Close(ctx context.Context) (Sent, error) {
-	var err error
-	if p.shapes != nil {
-		err = p.shapes.flush(ctx)
-	}
+	err := p.shapes.Flush(ctx)
 	sent, closeErr := p.out.close(ctx)
 	return sent, cmp.Or(err, closeErr)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -68,13 +69,6 @@ func (r *result) Reject(reject schemas.Reject) error {
 	reject.Place, reject.Data = filepath.Base(reject.Place), bytes.Clone(reject.Data)
 	r.rejects = append(r.rejects, reject)
 	return nil
-}
-
-func (r *result) places() (places []string) {
-	for _, reject := range r.rejects {
-		places = append(places, reject.Place)
-	}
-	return places
 }
 
 // run lets send use a Producer, and decodes what reached the topic.
@@ -213,30 +207,13 @@ func TestLongShape(t *testing.T) {
 	}
 }
 
-func TestGoValues(t *testing.T) {
-	attribute := func(name string, v schemas.Value) schemas.Attribute { return schemas.Attribute{Name: name, Value: v} }
-	point := geometry.AppendPoint(nil, 1, 2)
-	for _, pack := range []bool{false, true} {
-		o := newTopic(t, 1, 1<<20)
-		o.Pack = pack
-		r := must(run(t, o, func(ctx context.Context, p *producer.Producer) error {
-			for _, s := range []schemas.Shape{
-				{Geometry: point, Attributes: []schemas.Attribute{attribute("b", schemas.Value{}), attribute("a", schemas.IntValue(1<<53+1))}},
-				{CRS: "EPSG:5070", Attributes: []schemas.Attribute{attribute("c", schemas.StringValue("00501"))}},
-				{Geometry: point[:9]},
-				{Attributes: []schemas.Attribute{attribute("a", schemas.StringValue("\xff"))}},
-				{Attributes: []schemas.Attribute{attribute("a", schemas.JSONValue([]byte("{")))}},
-				{Attributes: []schemas.Attribute{attribute("a", schemas.IntValue(1)), attribute("a", schemas.IntValue(2))}},
-			} {
-				if err := p.Shape(ctx, &s); err != nil {
-					return err
-				}
-			}
-			return nil
-		}))
-		same(t, "shapes", r.shapes, []string{"POINT (1 2) b=null a=9007199254740993", `null @EPSG:5070 c="00501"`})
-		same(t, "rejects", len(r.rejects), 4)
-	}
+func TestCloseSendsTheShapesThatWait(t *testing.T) {
+	o := newTopic(t, 1, 1<<20)
+	o.Pack = true
+	r := must(run(t, o, func(ctx context.Context, p *producer.Producer) error {
+		return p.Shape(ctx, &schemas.Shape{Geometry: geometry.AppendPoint(nil, 1, 2), CRS: "EPSG:5070"})
+	}))
+	same(t, "shapes", r.shapes, []string{"POINT (1 2) @EPSG:5070"})
 }
 
 func TestRawRecords(t *testing.T) {
@@ -250,4 +227,26 @@ func TestRawRecords(t *testing.T) {
 	}))
 	first, second := r.records[0], r.records[1]
 	same(t, "records", [][]byte{first.Key, first.Value, second.Value}, [][]byte{[]byte("k"), []byte("v"), nil})
+}
+
+func TestStreamIsSentAsItComesAndCanBeInterrupted(t *testing.T) {
+	o := newTopic(t, 1, 1<<20)
+	r, w := io.Pipe()
+	defer w.Close()
+	o.Stdin = r
+	p := must(producer.New(t.Context(), o))
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- p.Files(ctx, "-") }()
+
+	client := must(kgo.NewClient(kgo.SeedBrokers(o.Brokers...), kgo.ConsumeTopics(o.Topic)))
+	defer client.Close()
+	for n := range 2 {
+		line := fmt.Sprintf(`{"x":%d,"y":0}`, n)
+		must(io.WriteString(w, line+"\n"))
+		same(t, "record", string(client.PollFetches(t.Context()).Records()[0].Value), line)
+	}
+	cancel()
+	wantError(t, <-ended, "canceled")
+	_, _ = p.Close(ctx) // only to disconnect
 }

@@ -3,7 +3,6 @@ package producer
 import (
 	"cmp"
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +16,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -65,7 +63,7 @@ func newSender(ctx context.Context, o Options) (*sender, error) {
 		return nil, err
 	}
 	s := &sender{topic: o.Topic, time: o.Time, batch: min(limit, 2*packBytes)}
-	s.free.New = func() any { return &kgo.Record{Headers: make([]kgo.RecordHeader, 2)} }
+	s.free.New = func() any { return new(kgo.Record) }
 	s.recycle = func(r *kgo.Record, err error) {
 		s.done(r, err)
 		s.free.Put(r)
@@ -116,35 +114,18 @@ func recordLimit(ctx context.Context, options []kgo.Opt, topic string) (int, err
 	return requestBytes - packBytes, nil
 }
 
-// label is what the headers of one file's records say.
-type label struct {
-	file   string // empty for Go values
-	format []byte
-}
-
-func newLabel(file string, format schemas.Format, folders ...decode.Folder) (label, error) {
-	header, err := json.Marshal(decode.Header{Format: format, Folders: folders})
-	if err != nil {
-		return label{}, fmt.Errorf("%s: %w", file, err)
-	}
-	return label{file, header}, nil
-}
-
-// send writes one record that starts at that line. The caller may reuse value.
-func (s *sender) send(ctx context.Context, l label, line int64, value []byte) error {
+// Send implements input.Sink.
+func (s *sender) Send(ctx context.Context, record *schemas.Record) error {
 	r, _ := s.free.Get().(*kgo.Record)
-	*r = kgo.Record{Value: r.Value, Headers: r.Headers[:1]}
-	r.Headers[0] = kgo.RecordHeader{Key: schemas.FormatHeader, Value: l.format}
-	if l.file != "" {
-		r.Headers = r.Headers[:2]
-		place := append(append(r.Headers[1].Value[:0], l.file...), ':')
-		r.Headers[1] = kgo.RecordHeader{Key: schemas.PlaceHeader, Value: strconv.AppendInt(place, line, 10)}
+	*r = kgo.Record{Key: slices.Clone(record.Key), Value: r.Value, Headers: slices.Grow(r.Headers[:0], len(record.Headers))[:len(record.Headers)]}
+	for i, h := range record.Headers {
+		r.Headers[i] = kgo.RecordHeader{Key: h.Key, Value: append(r.Headers[i].Value[:0], h.Value...)}
 	}
-	if len(value) > s.batch { // it is sent before produce returns, so it needs no copy
-		r.Value = value
+	if len(record.Value) > s.batch { // it is sent before produce returns, so it needs no copy
+		r.Value = record.Value
 		return s.produce(ctx, r, s.done)
 	}
-	r.Value = append(r.Value[:0], value...)
+	r.Value = append(r.Value[:0], record.Value...)
 	return s.produce(ctx, r, s.recycle)
 }
 

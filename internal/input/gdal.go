@@ -1,4 +1,4 @@
-package producer
+package input
 
 import (
 	"bytes"
@@ -95,7 +95,7 @@ func (f *file) translateToGeoJSON(ctx context.Context, input []string) error {
 		}
 		defer r.Close()
 		f.format = schemas.Format{Name: "geojson"}
-		f.input = Input{Format: schemas.Format{CRS: system}}
+		f.input = Options{Format: schemas.Format{CRS: system}}
 		return f.sendStream(ctx, r, false)
 	})
 }

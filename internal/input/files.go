@@ -1,9 +1,7 @@
-package producer
+package input
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -14,10 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/htmlindex"
-
 	"github.com/shapeloom/shapeloom/internal/decode"
-	"github.com/shapeloom/shapeloom/internal/text/split"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -44,32 +39,6 @@ var companions = []string{".dbf", ".shx", ".prj", ".cpg", ".qix", ".qmd", ".sbn"
 // lineFormats have one shape on each line.
 var lineFormats = []string{"wkt", "ogc", "point", "rect", "polygon", "osm", "osmpoint"}
 
-// Formats returns the names that Input.Format may have.
-func Formats() []string {
-	return append([]string{"csv", "tsv", "geojson", "json", parquetFormat, gdalFormat, "wkb"}, lineFormats...)
-}
-
-// Validate reports a setting that no file could satisfy.
-func (in Input) Validate() error {
-	f := in.Format
-	switch {
-	case f.Name != "" && !slices.Contains(Formats(), f.Name):
-		return fmt.Errorf("files have no format %q: choose one of %s", f.Name, strings.Join(Formats(), ", "))
-	case f.Geometry != "" && f.X+f.Y+f.Z != "":
-		return errors.New("give either --geometry, or --x and --y")
-	case in.Skip < 0:
-		return errors.New("--skip cannot be negative")
-	}
-	if _, err := htmlindex.Get(in.Encoding); err != nil && in.Encoding != "" {
-		return fmt.Errorf("unknown encoding %q: give a name such as windows-1252, shift_jis or utf-16le", in.Encoding)
-	}
-	if _, err := split.NewCSV(f.Delimiter); err != nil && f.Delimiter != "" {
-		return err
-	}
-	_, err := decode.New(schemas.Format{Name: "csv", Decimal: f.Decimal}, decode.Options{})
-	return err
-}
-
 // source is one file, or one shapeloom index.
 type source struct {
 	path string
@@ -88,33 +57,6 @@ func (s source) name() string {
 		return "stdin"
 	}
 	return strings.ToValidUTF8(s.path, "\uFFFD")
-}
-
-// Files sends the shapes of files, of the files in folders, and of standard input
-// for "-". It sends nothing if a path is missing. A row that cannot be read is sent
-// like any other, and becomes a reject in the index.
-func (p *Producer) Files(ctx context.Context, paths ...string) error {
-	var sources []source
-	for _, path := range paths {
-		found, err := list(path, p.options.Input.Format)
-		if err != nil {
-			return err
-		}
-		sources = append(sources, found...)
-	}
-	meter := newMeter(sources, p.options.Progress)
-	for _, s := range sources {
-		f := &file{source: s, input: p.options.Input, stdin: p.options.Stdin, out: p.out, meter: meter}
-		meter.begin(s)
-		if err := f.send(ctx); err != nil {
-			if sendErr := p.out.err(); sendErr != nil && errors.Is(err, sendErr) {
-				return sendErr // it names its own place, which may be in an earlier file
-			}
-			return fmt.Errorf("%s: %w", s.name(), err)
-		}
-		meter.end()
-	}
-	return nil
 }
 
 func list(path string, format schemas.Format) ([]source, error) {

@@ -1,4 +1,4 @@
-package producer
+package input
 
 import (
 	"bytes"
@@ -86,7 +86,7 @@ func closeCollection(text []byte, atEOF bool) (bracket, bool) {
 // settleCRS takes a collection's CRS as it opens. As it closes, it checks that a CRS
 // declared there, as GeoServer does, is the one that the features were sent with.
 func (o *objects) settleCRS(b bracket, opening bool) error {
-	if opening && b.crs == nil && o.onDisk && o.label.format == nil {
+	if opening && b.crs == nil && o.onDisk && o.records == nil {
 		b.crs = trailingCRS(o.path)
 	}
 	declared, err := decode.ParseCRSMember(b.crs)
@@ -98,7 +98,7 @@ func (o *objects) settleCRS(b bracket, opening bool) error {
 	}
 	if opening {
 		o.format.Name, o.format.CRS = "geojson", cmp.Or(declared, o.input.Format.CRS)
-		return o.setLabel()
+		return o.openStream()
 	}
 	if declared != schemas.Undeclared && declared != cmp.Or(o.format.CRS, schemas.LonLat) {
 		return fmt.Errorf("the collection declares %s after its features, which were read as %s: give --crs %[1]s",

@@ -1,4 +1,4 @@
-package producer
+package input
 
 import (
 	"bufio"
@@ -19,9 +19,9 @@ import (
 // file sends one source.
 type file struct {
 	source
-	input Input
+	input Options
 	stdin io.Reader
-	out   *sender
+	out   Output
 	meter *meter
 	// nested is set for a member of an archive.
 	nested bool

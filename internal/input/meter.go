@@ -1,4 +1,4 @@
-package producer
+package input
 
 import (
 	"io"

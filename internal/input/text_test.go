@@ -1,9 +1,8 @@
-package producer_test
+package input_test
 
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,17 +12,16 @@ import (
 	"testing/iotest"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/shapeloom/shapeloom/internal/input"
 	"github.com/shapeloom/shapeloom/internal/testing/testenv"
-	"github.com/shapeloom/shapeloom/producer"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
 type textCase struct {
 	name, text string
-	input      producer.Input
+	input      input.Options
 	// A case has shapes and the places of rejects, or else part of an error.
 	shapes, rejects []string
 	err             string
@@ -37,12 +35,10 @@ func check(t *testing.T, cases []textCase) {
 			t.Parallel()
 			path := write(t, t.TempDir(), "f", c.text)
 			for _, mode := range []string{"packed", "unpacked", "stream"} {
-				o := newTopic(t, 1, 1<<20)
-				o.Input, o.Pack = c.input, mode != "unpacked"
 				if mode == "stream" {
-					path, o.Stdin = "-", iotest.OneByteReader(strings.NewReader(c.text))
+					path = "-"
 				}
-				r, err := runFiles(t, o, path)
+				r, err := readFrom(t, iotest.OneByteReader(strings.NewReader(c.text)), c.input, mode != "unpacked", path)
 				if c.err != "" {
 					wantError(t, err, c.err)
 					continue
@@ -53,7 +49,7 @@ func check(t *testing.T, cases []textCase) {
 				same(t, mode+" shapes", r.shapes, c.shapes)
 				same(t, mode+" rejects", strings.ReplaceAll(fmt.Sprint(r.places()), "stdin", "f"), fmt.Sprint(c.rejects))
 				if mode == "unpacked" && c.input.Format.Corner == nil {
-					same(t, "records", len(r.records), len(c.shapes)+len(c.rejects))
+					same(t, "records", r.records, len(c.shapes)+len(c.rejects))
 				}
 			}
 		})
@@ -72,7 +68,7 @@ func gzipped(text string) string {
 	return b.String()
 }
 
-func format(f schemas.Format) producer.Input { return producer.Input{Format: f} }
+func format(f schemas.Format) input.Options { return input.Options{Format: f} }
 
 func TestCSVAsPeopleSaveIt(t *testing.T) {
 	const clean = "name,lon,lat,size\nZürich,8.5,47.25,1.5\n\"a, \"\"b\"\"\",-3,4,2\n"
@@ -85,10 +81,10 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		{name: "BOM and CRLF", text: "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n")},
 		{name: "CR", text: strings.ReplaceAll(clean, "\n", "\r")},
 		{name: "UTF-16", text: must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean))},
-		{name: "Windows-1252", text: strings.ReplaceAll(clean, "ü", "\xfc"), input: producer.Input{Encoding: "windows-1252"}},
+		{name: "Windows-1252", text: strings.ReplaceAll(clean, "ü", "\xfc"), input: input.Options{Encoding: "windows-1252"}},
 		{name: "title", text: "Places, 2024\n,,,\n\n" + clean},
 		{name: "Excel's hint", text: "sep=;\n" + german},
-		{name: "skipped", text: "a,b,c,d\n" + clean, input: producer.Input{Skip: 1}},
+		{name: "skipped", text: "a,b,c,d\n" + clean, input: input.Options{Skip: 1}},
 		{name: "empty rows", text: strings.ReplaceAll(clean, "\n", "\n\n,,,\n\"\",\"\",\"\",\"\"\n")},
 		{name: "trailing delimiters", text: strings.ReplaceAll(clean, "\n", ",\n")},
 		{name: "letter case", text: strings.Replace(clean, "lon,lat", "LONGITUDE,Lat", 1)},
@@ -204,11 +200,11 @@ func TestJSONForms(t *testing.T) {
 
 func TestCRSAfterTheFeatures(t *testing.T) {
 	text := opening + feature(1) + `],"totalFeatures":1,` + albers + "}\n"
-	r := must(read(t, producer.Input{}, true, write(t, t.TempDir(), "f.json", text)))
+	r := must(read(t, input.Options{}, true, write(t, t.TempDir(), "f.json", text)))
 	same(t, "shapes", r.shapes, features(" @EPSG:5070", 1))
 
 	stream := write(t, t.TempDir(), "f.json.gz", gzipped(text))
-	_, err := read(t, producer.Input{}, true, stream)
+	_, err := read(t, input.Options{}, true, stream)
 	wantError(t, err, "--crs EPSG:5070")
 	same(t, "shapes", must(read(t, format(schemas.Format{CRS: "EPSG:5070"}), true, stream)).shapes, r.shapes)
 }
@@ -225,7 +221,7 @@ func TestDamagedFeature(t *testing.T) {
 			}
 			paths = append(paths, write(t, t.TempDir(), fmt.Sprint(i, ".geojson"), text))
 		}
-		r := must(read(t, producer.Input{}, true, paths...))
+		r := must(read(t, input.Options{}, true, paths...))
 		all := strings.Join(r.shapes, "\n")
 		for _, neighbour := range features("", 1, 2) {
 			same(t, fmt.Sprintf("copies of %s between %q", neighbour, separator), strings.Count(all, neighbour), len(middle))
@@ -245,14 +241,14 @@ func TestFolder(t *testing.T) {
 	for _, other := range []string{"README.md", "_SUCCESS", ".hidden.csv"} {
 		write(t, folder, other, "not data")
 	}
-	same(t, "shapes", must(read(t, producer.Input{}, true, folder)).shapes, []string{"POINT (1 1)", "POINT (2 2)", "POINT (3 3)", features("", 4)[0]})
+	same(t, "shapes", must(read(t, input.Options{}, true, folder)).shapes, []string{"POINT (1 1)", "POINT (2 2)", "POINT (3 3)", features("", 4)[0]})
 
-	_, err := read(t, producer.Input{}, true, t.TempDir())
+	_, err := read(t, input.Options{}, true, t.TempDir())
 	wantError(t, err, "no file with a known extension")
 
 	// Another engine's Delta table is not ours to leave out.
 	write(t, folder, "e/_delta_log/00000000000000000000.json", "{}")
-	_, err = read(t, producer.Input{}, true, folder)
+	_, err = read(t, input.Options{}, true, folder)
 	wantError(t, err, "reading it as a shapeloom index")
 }
 
@@ -261,7 +257,7 @@ func TestHiveFoldersAreColumns(t *testing.T) {
 	write(t, folder, "zip=00501/n=1/a.csv", "x,y\n1,1\n")
 	write(t, folder, "zip=5%/a.jsonl", feature(2))
 	write(t, folder, "zip=__HIVE_DEFAULT_PARTITION__/n=2/a.jsonl", feature(3))
-	same(t, "shapes", must(read(t, producer.Input{}, true, folder)).shapes, []string{
+	same(t, "shapes", must(read(t, input.Options{}, true, folder)).shapes, []string{
 		`POINT (1 1) zip="00501" n=1`, features("", 2)[0] + ` zip="5%"`, features("", 3)[0] + " zip=null",
 	})
 }
@@ -270,39 +266,18 @@ func TestBinaryWKBFile(t *testing.T) {
 	// Its last byte is a line feed, and so is one in the middle.
 	const bigEndian = "\x00\x00\x00\x00\x01" + "\x40\x0a\x00\x00\x00\x00\x00\x00" + "\x3f\xf0\x00\x00\x00\x00\x00\x0a"
 	for _, pack := range []bool{false, true} {
-		r := must(read(t, producer.Input{}, pack, write(t, t.TempDir(), "a.wkb", bigEndian)))
+		r := must(read(t, input.Options{}, pack, write(t, t.TempDir(), "a.wkb", bigEndian)))
 		same(t, "shapes", r.shapes, []string{"POINT (3.25 1.0000000000000022)"})
 	}
 }
 
 func TestRowsInsideAResponseAreNamed(t *testing.T) {
-	r := must(read(t, producer.Input{}, true, write(t, t.TempDir(), "a.json", `{"ids":[],"data":[ {"lon":1,"lat":2}]}`)))
+	r := must(read(t, input.Options{}, true, write(t, t.TempDir(), "a.json", `{"ids":[],"data":[ {"lon":1,"lat":2}]}`)))
 	wantError(t, errors.New(r.rejects[0].Reason), `the rows are in "data"`)
 }
 
-func TestStreamIsSentAsItComesAndCanBeInterrupted(t *testing.T) {
-	o := newTopic(t, 1, 1<<20)
-	r, w := io.Pipe()
-	defer w.Close()
-	o.Stdin = r
-	p := must(producer.New(t.Context(), o))
-	ctx, cancel := context.WithCancel(t.Context())
-	ended := make(chan error)
-	go func() { ended <- p.Files(ctx, "-") }()
-
-	client := must(kgo.NewClient(kgo.SeedBrokers(o.Brokers...), kgo.ConsumeTopics(o.Topic)))
-	defer client.Close()
-	for n := range 2 {
-		must(io.WriteString(w, feature(n)+"\n"))
-		same(t, "record", string(client.PollFetches(t.Context()).Records()[0].Value), feature(n))
-	}
-	cancel()
-	wantError(t, <-ended, "canceled")
-	_, _ = p.Close(ctx) // only to disconnect
-}
-
 func TestSpatialHadoopLines(t *testing.T) {
-	as := func(name string) producer.Input { return format(schemas.Format{Name: name}) }
+	as := func(name string) input.Options { return format(schemas.Format{Name: name}) }
 	check(t, []textCase{
 		{name: "point", text: "1,3\r\n-1.25E7,5.0E-4\n1\n", input: as("point"), shapes: []string{"POINT (1 3) @none", "POINT (-12500000 0.0005) @none"}, rejects: []string{"f:3"}},
 		{name: "rect", text: "1,2,3,4\n", input: as("rect"), shapes: []string{"POLYGON ((1 2, 3 2, 3 4, 1 4, 1 2)) @none"}},
@@ -334,7 +309,7 @@ func TestSpatialHadoopIndexGivesEachShapeOnce(t *testing.T) {
 		"POLYGON ((8 2, 12 2, 12 3, 8 3, 8 2)) @none", "POLYGON ((10 7, 14 7, 14 8, 10 8, 10 7)) @none",
 	})
 
-	_, err := read(t, producer.Input{}, true, folder)
+	_, err := read(t, input.Options{}, true, folder)
 	wantError(t, err, "--format")
 	write(t, folder, "_master.grid", "1,1,1,10,9,3,30,"+filepath.Join("..", "secret")+"\n")
 	_, err = read(t, format(schemas.Format{Name: "rect"}), true, folder)

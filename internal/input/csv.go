@@ -1,4 +1,4 @@
-package producer
+package input
 
 import (
 	"bytes"
@@ -25,8 +25,8 @@ const (
 	sampleRows     = 1000
 )
 
-// table is a CSV file's header, and the first rows under it.
-type table struct {
+// csvHeader is a CSV file's header, and the first rows under it.
+type csvHeader struct {
 	csv       *split.CSV
 	delimiter string
 	given     []string
@@ -38,7 +38,7 @@ type table struct {
 }
 
 func (t *text) sendCSV(ctx context.Context) error {
-	var found *table
+	var found *csvHeader
 	var cause error
 	err := t.until(func() bool {
 		found, cause = t.findHeader()
@@ -68,7 +68,7 @@ func (t *text) sendCSV(ctx context.Context) error {
 
 // findHeader takes the first row that names the shape's columns under some
 // delimiter. What lies above it is a title.
-func (t *text) findHeader() (*table, error) {
+func (t *text) findHeader() (*csvHeader, error) {
 	delimiters := []string{",", ";", "\t", "|"}
 	if t.format.Delimiter != "" || t.format.Name == "tsv" {
 		delimiters = []string{cmp.Or(t.format.Delimiter, "\t")}
@@ -76,7 +76,7 @@ func (t *text) findHeader() (*table, error) {
 	if t.format.Columns != nil {
 		return t.withoutHeader(delimiters)
 	}
-	var widest *table
+	var widest *csvHeader
 	for start, line := 0, 0; line < maxTitleLines && start < len(t.rest); line++ {
 		for _, delimiter := range delimiters {
 			h := t.readHeader(delimiter, start)
@@ -107,7 +107,7 @@ func (t *text) findHeader() (*table, error) {
 }
 
 // readHeader returns nil if no whole row starts there.
-func (t *text) readHeader(delimiter string, start int) *table {
+func (t *text) readHeader(delimiter string, start int) *csvHeader {
 	csv, err := split.NewCSV(delimiter)
 	if err != nil {
 		return nil
@@ -118,7 +118,7 @@ func (t *text) readHeader(delimiter string, start int) *table {
 	if n == 0 || err != nil {
 		return nil
 	}
-	h := &table{csv: csv, delimiter: delimiter, given: decode.HeaderNames(fields), start: start, end: start + n}
+	h := &csvHeader{csv: csv, delimiter: delimiter, given: decode.HeaderNames(fields), start: start, end: start + n}
 	h.names = decode.DistinctNames(h.given)
 	// One name with a space beside it is a slip. Most of them is a layout.
 	spaced := 0
@@ -133,12 +133,12 @@ func (t *text) readHeader(delimiter string, start int) *table {
 
 // withoutHeader takes the delimiter that gives the first row as many fields as the
 // user named. Commas, which decimals have too, are the last resort.
-func (t *text) withoutHeader(delimiters []string) (*table, error) {
+func (t *text) withoutHeader(delimiters []string) (*csvHeader, error) {
 	i := slices.IndexFunc(delimiters, func(delimiter string) bool {
 		h := t.readHeader(delimiter, 0)
 		return delimiter != "," && h != nil && len(h.given) == len(t.format.Columns)
 	})
-	h := &table{delimiter: delimiters[max(i, 0)], given: t.format.Columns, names: decode.DistinctNames(t.format.Columns)}
+	h := &csvHeader{delimiter: delimiters[max(i, 0)], given: t.format.Columns, names: decode.DistinctNames(t.format.Columns)}
 	var err error
 	if h.csv, err = split.NewCSV(h.delimiter); err != nil {
 		return nil, err
@@ -147,7 +147,7 @@ func (t *text) withoutHeader(delimiters []string) (*table, error) {
 	return h, nil
 }
 
-func (h *table) readSample(text []byte, atEOF bool) {
+func (h *csvHeader) readSample(text []byte, atEOF bool) {
 	for len(h.sample) < sampleRows {
 		n := h.csv.Rows(text, 0, atEOF)
 		if n == 0 {
@@ -161,7 +161,7 @@ func (h *table) readSample(text []byte, atEOF bool) {
 }
 
 // check refuses a header that cannot be sent, or that has data above it.
-func (h *table) check(text []byte, line int64) error {
+func (h *csvHeader) check(text []byte, line int64) error {
 	if !utf8.Valid(text[h.start:h.end]) {
 		return fmt.Errorf("line %d: the header is not UTF-8: save the file as UTF-8, or give its --encoding, such as windows-1252", line)
 	}
@@ -176,7 +176,7 @@ func (h *table) check(text []byte, line int64) error {
 }
 
 // holdsShapes reports whether any sampled cell of a column is a geometry.
-func (h *table) holdsShapes(column int) bool {
+func (h *csvHeader) holdsShapes(column int) bool {
 	return slices.ContainsFunc(h.sample, func(row []string) bool {
 		if column >= len(row) {
 			return false
@@ -216,7 +216,7 @@ func (e *evidence) add(cell string, coordinate bool) {
 
 // decimalMark goes by the coordinates or, if they do not tell and the delimiter is
 // a semicolon, by the other numbers.
-func (h *table) decimalMark(at decode.ShapeColumns) (string, error) {
+func (h *csvHeader) decimalMark(at decode.ShapeColumns) (string, error) {
 	var coordinates, others evidence
 	for _, row := range h.sample {
 		for i, cell := range row {

@@ -1,4 +1,4 @@
-package producer_test
+package input_test
 
 import (
 	"archive/zip"
@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shapeloom/shapeloom/internal/input"
 	"github.com/shapeloom/shapeloom/internal/testing/testenv"
-	"github.com/shapeloom/shapeloom/producer"
 )
 
 func zipped(t *testing.T, pattern string) string {
@@ -37,7 +37,7 @@ func TestFilesOfOtherWriters(t *testing.T) {
 }
 
 func testTypes(t *testing.T) {
-	r := must(read(t, producer.Input{}, true, "types.parquet", "legacy.parquet", "hive", "layer.parquet", "typed.parquet"))
+	r := must(read(t, input.Options{}, true, "types.parquet", "legacy.parquet", "hive", "layer.parquet", "typed.parquet"))
 	want := `POINT (1 2) flag=true small=-5 big=9007199254740993 u32=4294967295 u64=18446744073709551615 half=-1.5 single=0.25` +
 		` zip="00501" blank="" blob="AP8=" price=-1.25 wide=-12345678901234567890.123456789 day="2024-02-29" clock="12:30:01.005"` +
 		` zoned="2024-02-29T12:30:01.005Z" nanos="1970-01-01T00:00:00.000000001Z" naive="2024-02-29T12:30:01.005"` +
@@ -57,9 +57,7 @@ func testPages(t *testing.T) {
 			want = append(want, fmt.Sprintf("POINT (%d 0) list=[%s]", i, strings.Join(slices.Repeat([]string{fmt.Sprintf(`"%d"`, i)}, i%4), ",")))
 		}
 	}
-	o := newTopic(t, 3, 1<<20)
-	o.Pack, o.Stdin = true, bytes.NewReader(must(os.ReadFile("pages.parquet")))
-	r := must(runFiles(t, o, "-"))
+	r := must(readFrom(t, bytes.NewReader(must(os.ReadFile("pages.parquet"))), input.Options{}, true, "-"))
 	same(t, "shapes", slices.Sorted(slices.Values(r.shapes)), slices.Sorted(slices.Values(want)))
 	same(t, "rejects", r.places(), []string{"stdin:7001"})
 }
@@ -69,7 +67,7 @@ func testDamage(t *testing.T) {
 	zeroed := slices.Clone(whole)
 	clear(zeroed[1000:3000])
 	for want, contents := range map[string][]byte{"not a whole Parquet file": whole[:len(whole)/2], "damaged": zeroed, "no bytes": nil} {
-		_, err := read(t, producer.Input{}, true, write(t, t.TempDir(), "f.parquet", string(contents)))
+		_, err := read(t, input.Options{}, true, write(t, t.TempDir(), "f.parquet", string(contents)))
 		wantError(t, err, "f.parquet", want)
 	}
 }
@@ -81,7 +79,7 @@ func testGDAL(t *testing.T) {
 	ogr2ogr := testenv.Program(t, "ogr2ogr")
 	for _, skipped := range []string{"", "Parquet"} { // as in builds that lack the driver
 		t.Setenv("OGR_SKIP", skipped)
-		r := must(read(t, producer.Input{}, true, "-layer.shp", "layer.fgb", "layer.gpkg", zipped(t, "-layer.*")))
+		r := must(read(t, input.Options{}, true, "-layer.shp", "layer.fgb", "layer.gpkg", zipped(t, "-layer.*")))
 		for _, shape := range r.shapes {
 			same(t, "shape", strings.Replace(shape, " fid=1", "", 1), layerShape)
 		}
@@ -90,10 +88,10 @@ func testGDAL(t *testing.T) {
 
 	measured := exec.CommandContext(t.Context(), ogr2ogr, "-dim", "XYZM", "measured.gpkg", "layer.gpkg")
 	must(measured.Output())
-	_, err := read(t, producer.Input{}, true, "measured.gpkg")
+	_, err := read(t, input.Options{}, true, "measured.gpkg")
 	wantError(t, err, "M values")
 	t.Setenv("OGR_SKIP", "")
-	if r, err := read(t, producer.Input{}, true, "measured.gpkg"); err != nil {
+	if r, err := read(t, input.Options{}, true, "measured.gpkg"); err != nil {
 		wantError(t, err, "M values")
 	} else {
 		same(t, "type", r.shapes[0][:10], "POLYGON ZM")
@@ -101,19 +99,19 @@ func testGDAL(t *testing.T) {
 
 	testTimesAndCurves(t, ogr2ogr)
 
-	_, err = read(t, producer.Input{}, true, "layers.gpkg")
+	_, err = read(t, input.Options{}, true, "layers.gpkg")
 	wantError(t, err, "--layer", "first", "second")
-	if r := must(read(t, producer.Input{Layer: "second"}, true, "layers.gpkg")); !strings.Contains(r.shapes[0], `code="second"`) {
+	if r := must(read(t, input.Options{Layer: "second"}, true, "layers.gpkg")); !strings.Contains(r.shapes[0], `code="second"`) {
 		t.Errorf("the second layer gave %s", r.shapes)
 	}
 
 	disguised := `<OGRVRTDataSource><OGRVRTLayer name="layer"><SrcDataSource>layer.fgb</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>`
-	_, err = read(t, producer.Input{}, true, write(t, ".", "disguised.shp", disguised))
+	_, err = read(t, input.Options{}, true, write(t, ".", "disguised.shp", disguised))
 	wantError(t, err, "ogrinfo failed")
 
 	shapes := must(os.ReadFile("-layer.shp"))
 	write(t, ".", "-layer.shp", string(shapes[:len(shapes)-80]))
-	_, err = read(t, producer.Input{}, true, "-layer.shp")
+	_, err = read(t, input.Options{}, true, "-layer.shp")
 	wantError(t, err, "failed")
 }
 
@@ -123,7 +121,7 @@ func testTimesAndCurves(t *testing.T, ogr2ogr string) {
 		folder := t.TempDir()
 		csv := write(t, folder, "t.csv", "WKT,naive,zoned\n\""+wkt+"\",2024-01-01 10:00:00,2024-01-01T10:00:00Z\n")
 		must(exec.CommandContext(t.Context(), ogr2ogr, "-oo", "AUTODETECT_TYPE=YES", "-oo", "KEEP_GEOM_COLUMNS=NO", csv+".gpkg", csv).Output())
-		return read(t, producer.Input{}, true, csv+".gpkg")
+		return read(t, input.Options{}, true, csv+".gpkg")
 	}
 	if got := must(convert("POINT (1 2)")).shapes[0]; !strings.HasSuffix(got, `naive="2024-01-01T10:00:00" zoned="2024-01-01T10:00:00Z"`) {
 		t.Errorf("the times came back as %s", got)
@@ -134,7 +132,7 @@ func testTimesAndCurves(t *testing.T, ogr2ogr string) {
 
 func TestWithoutGDAL(t *testing.T) {
 	t.Setenv("PATH", "")
-	_, err := read(t, producer.Input{}, true, write(t, t.TempDir(), "a.shp", "shapes"))
+	_, err := read(t, input.Options{}, true, write(t, t.TempDir(), "a.shp", "shapes"))
 	wantError(t, err, "a.shp", "apt install gdal-bin")
 }
 
@@ -142,7 +140,7 @@ func TestZippedText(t *testing.T) {
 	folder := t.TempDir()
 	write(t, folder, "a.csv", "x,y\n1,2\n3\n")
 	write(t, folder, "LICENSE", "not data")
-	r := must(read(t, producer.Input{}, true, zipped(t, filepath.Join(folder, "*"))))
+	r := must(read(t, input.Options{}, true, zipped(t, filepath.Join(folder, "*"))))
 	same(t, "shapes and rejects", append(r.shapes, r.places()...), []string{"POINT (1 2)", "a.csv:3"})
 }
 
@@ -154,8 +152,8 @@ func TestNamesInAnArchive(t *testing.T) {
 		must(0, w.Close())
 		return write(t, t.TempDir(), "archive", b.String())
 	}
-	same(t, "shapes", must(read(t, producer.Input{}, true, archive("out/state=CA/a.csv"))).shapes, []string{`POINT (1 2) state="CA"`})
-	_, err := read(t, producer.Input{}, true, archive("xl/workbook.xml"))
+	same(t, "shapes", must(read(t, input.Options{}, true, archive("out/state=CA/a.csv"))).shapes, []string{`POINT (1 2) state="CA"`})
+	_, err := read(t, input.Options{}, true, archive("xl/workbook.xml"))
 	wantError(t, err, "Excel")
 }
 
@@ -163,17 +161,17 @@ func TestNamesInAnArchive(t *testing.T) {
 func TestGeoParquetEncodings(t *testing.T) {
 	for _, kind := range []string{"point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon"} {
 		stem := filepath.Join(testenv.Data(t, "geoparquet-spec"), "data-"+kind)
-		input := producer.Input{}
-		input.Format.CRS = "EPSG:5070"
-		want := must(read(t, input, true, stem+"-wkt.csv")).shapes
-		r := must(read(t, input, true, stem+"-encoding_wkb.parquet", stem+"-encoding_native.parquet"))
+		options := input.Options{}
+		options.Format.CRS = "EPSG:5070"
+		want := must(read(t, options, true, stem+"-wkt.csv")).shapes
+		r := must(read(t, options, true, stem+"-encoding_wkb.parquet", stem+"-encoding_native.parquet"))
 		same(t, kind, r.shapes, slices.Concat(want, want))
 	}
 }
 
 func TestSphericalEdges(t *testing.T) {
 	path := testenv.Data(t, "files/natural-earth_countries-geography_geo.parquet")
-	_, err := read(t, producer.Input{}, true, path)
+	_, err := read(t, input.Options{}, true, path)
 	wantError(t, err, "--planar-edges")
-	same(t, "shapes", len(must(read(t, producer.Input{PlanarEdges: true}, true, path)).shapes), 177)
+	same(t, "shapes", len(must(read(t, input.Options{PlanarEdges: true}, true, path)).shapes), 177)
 }

@@ -1,4 +1,4 @@
-package producer
+package input
 
 import (
 	"context"
@@ -42,28 +42,29 @@ func (f *file) sendParquet(ctx context.Context, path string) error {
 }
 
 func (f *file) sendRowGroups(ctx context.Context, table *geoparquet.File) error {
-	l, err := newLabel(f.name(), table.Format, f.folders...)
-	if err != nil {
-		return err
-	}
 	// Records outlive the group, so they cannot take its context.
 	readers, failed := errgroup.WithContext(ctx)
 	readers.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
 	groups := table.RowGroups()
 	first := int64(1)
 	for group, rows := range groups {
-		p := &packer{out: f.out, label: l, first: first}
+		start := first
 		first += rows
 		readers.Go(func() error {
 			if failed.Err() != nil {
 				return failed.Err()
 			}
-			err := table.Read(group, func(s *schemas.Shape) error { return p.add(ctx, s) })
+			out, err := f.out.open(f.name(), table.Format, f.folders...)
+			if err != nil {
+				return err
+			}
+			w := &rowWriter{out: out, first: start}
+			err = table.Read(group, func(s *schemas.Shape) error { return w.add(ctx, s) })
 			if err != nil {
 				return err
 			}
 			f.meter.add(max(f.size, 0) / int64(len(groups)))
-			return p.flush(ctx)
+			return w.flush(ctx)
 		})
 	}
 	return readers.Wait()

@@ -1,4 +1,4 @@
-package producer
+package input
 
 import (
 	"bufio"
@@ -30,7 +30,8 @@ type text struct {
 	rest  []byte
 	line  int64
 	atEOF bool
-	label label
+	// records is nil until the format is known.
+	records *stream
 }
 
 // cutter returns the length of the first whole rows that hold at least size
@@ -175,29 +176,29 @@ func (t *text) advance(n int) {
 	t.rest = t.rest[n:]
 }
 
-func (t *text) setLabel() (err error) {
-	t.label, err = newLabel(t.name(), t.format, t.folders...)
+func (t *text) openStream() (err error) {
+	t.records, err = t.out.open(t.name(), t.format, t.folders...)
 	return err
 }
 
 // sendRows sends the rest of the file, leaving out records that would be blank.
 func (t *text) sendRows(ctx context.Context, rows cutter, blank func([]byte) bool) error {
-	if err := t.setLabel(); err != nil {
+	if err := t.openStream(); err != nil {
 		return err
 	}
 	for {
-		n, err := t.cut(rows, t.out.pack)
+		n, err := t.cut(rows, t.out.RecordBytes)
 		if n == 0 || err != nil {
 			return err
 		}
-		if t.out.pack > 0 && n > t.out.pack*3/2 {
+		if t.out.RecordBytes > 0 && n > t.out.RecordBytes*3/2 {
 			n = withoutLastRow(t.rest[:n], rows)
 		}
 		if value := t.rest[:n]; !blank(value) {
 			if t.format.Name != "wkb" {
 				value = bytes.TrimSuffix(value, []byte{'\n'})
 			}
-			if err := t.out.send(ctx, t.label, t.line, value); err != nil {
+			if err := t.records.send(ctx, t.line, value); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
-package producer
+package input
 
 import (
 	"bytes"
@@ -138,13 +138,13 @@ func (o *objects) take(ctx context.Context) (lines bool, err error) {
 	if whole && o.in == topLevel && bytes.HasPrefix(after, []byte{'\n'}) && bytes.IndexByte(object, '\n') < 0 {
 		return true, o.flush(ctx)
 	}
-	if o.damaged = !whole; o.damaged || n > o.out.pack/2 {
+	if o.damaged = !whole; o.damaged || n > o.out.RecordBytes/2 {
 		if err := o.flush(ctx); err != nil {
 			return false, err
 		}
 	}
 	o.at += n
-	if o.run = o.at; o.damaged || o.run >= o.out.pack {
+	if o.run = o.at; o.damaged || o.run >= o.out.RecordBytes {
 		err = o.flush(ctx)
 	}
 	return false, err
@@ -153,11 +153,11 @@ func (o *objects) take(ctx context.Context) (lines bool, err error) {
 // flush sends the run, and moves the window's start to the next object.
 func (o *objects) flush(ctx context.Context) (err error) {
 	if o.run > 0 {
-		if o.label.format == nil {
-			err = o.setLabel()
+		if o.records == nil {
+			err = o.openStream()
 		}
 		if err == nil {
-			err = o.out.send(ctx, o.label, o.line, bytes.TrimRight(o.rest[:o.run], jsonSpace+","))
+			err = o.records.send(ctx, o.line, bytes.TrimRight(o.rest[:o.run], jsonSpace+","))
 		}
 	}
 	o.advance(o.at)

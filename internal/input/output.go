@@ -1,0 +1,54 @@
+package input
+
+import (
+	"context"
+	"encoding/json/v2"
+	"fmt"
+	"strconv"
+
+	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/schemas"
+)
+
+// Sink takes records. It must be safe for concurrent use.
+type Sink interface {
+	// Send takes a record's key, value and headers, which are valid only during the call.
+	Send(context.Context, *schemas.Record) error
+}
+
+// Output says where records go, and how large they are.
+type Output struct {
+	Sink Sink
+	// RecordBytes is the size to fill a record to, or 0 for one shape a record.
+	RecordBytes int
+}
+
+// stream sends records that share a file and a format. It serves one goroutine.
+type stream struct {
+	Output
+	file   string // empty for Go values
+	record schemas.Record
+}
+
+func (o Output) open(file string, format schemas.Format, folders ...decode.Folder) (*stream, error) {
+	header, err := json.Marshal(decode.Header{Format: format, Folders: folders})
+	if err != nil {
+		return nil, fmt.Errorf("describing the format: %w", err)
+	}
+	s := &stream{Output: o, file: file}
+	s.record.Headers = []schemas.Header{{Key: schemas.FormatHeader, Value: header}}
+	if file != "" {
+		s.record.Headers = append(s.record.Headers, schemas.Header{Key: schemas.PlaceHeader, Value: []byte(file + ":")})
+	}
+	return s, nil
+}
+
+// send sends one record that starts at that line or row. The caller may reuse value.
+func (s *stream) send(ctx context.Context, line int64, value []byte) error {
+	if s.file != "" {
+		place := &s.record.Headers[1]
+		place.Value = strconv.AppendInt(place.Value[:len(s.file)+1], line, 10)
+	}
+	s.record.Value = value
+	return s.Sink.Send(ctx, &s.record)
+}
