@@ -2,6 +2,7 @@ package shapeloom_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/shapeloom/shapeloom/index"
-	"github.com/shapeloom/shapeloom/internal/inspect"
+	"github.com/shapeloom/shapeloom/internal/render/report"
 )
 
 // The indexes in testdata/format1 are never written again: every release must open
@@ -46,10 +47,10 @@ func TestFormatVersion1KeepsOpening(t *testing.T) {
 				t.Errorf("got\n%s\nwant\n%s", &rows, want)
 			}
 
-			inspected, err := inspect.Open(t.Context(), dir, nil)
-			must(err)
-			must(inspected.Verify(t.Context(), t.Output()))
-			if must(inspected.WriteRejects(t.Context(), &rejects)); !strings.Contains(rejects.String(), c.reject) {
+			found, err := x.Verify(t.Context())
+			must(errors.Join(append(found.Faults, err)...))
+			must(report.Rejects(&rejects, x.Rejects(t.Context())))
+			if !strings.Contains(rejects.String(), c.reject) {
 				t.Errorf("rejects: %s", &rejects)
 			}
 		})

@@ -16,6 +16,7 @@ import (
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/index"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/render/report"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/internal/testing/storetest"
 	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
@@ -91,7 +92,7 @@ func TestCountersAndCleanupCountOnce(t *testing.T) {
 	var status strings.Builder
 	s, err := w.inspect().Status(w.ctx)
 	w.must(err)
-	if w.must(s.WriteText(&status)); !strings.Contains(status.String(), "seen") {
+	if w.must(report.StatusText(&status, s)); !strings.Contains(status.String(), "seen") {
 		t.Errorf("no counter in:\n%s", &status)
 	}
 	w.verify()

@@ -20,8 +20,8 @@ import (
 
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/index"
-	"github.com/shapeloom/shapeloom/internal/inspect"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/render/report"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
@@ -322,14 +322,13 @@ func (w *world) checkRanges(wanted func(place) bool) {
 
 func (w *world) verify() {
 	w.Helper()
-	var found strings.Builder
-	if err := w.inspect().Verify(w.ctx, &found); err != nil {
-		w.Fatal(err, "\n", found.String())
+	if found, err := w.inspect().Verify(w.ctx); err != nil {
+		w.Fatal(err, found.Faults)
 	}
 }
 
-func (w *world) inspect() inspect.Index {
-	x, err := inspect.Open(w.ctx, w.index, nil)
+func (w *world) inspect() *index.Index {
+	x, err := index.Open(w.ctx, w.index)
 	w.must(err)
 	return x
 }
@@ -373,7 +372,7 @@ func (w *world) rows() map[place]*index.Row {
 func (w *world) rejects() map[place]string {
 	w.Helper()
 	var lines strings.Builder
-	w.must(w.inspect().WriteRejects(w.ctx, &lines))
+	w.must(report.Rejects(&lines, w.inspect().Rejects(w.ctx)))
 	rejects := map[place]string{}
 	for decoder := json.NewDecoder(strings.NewReader(lines.String())); ; {
 		var reject struct {

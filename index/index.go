@@ -1,6 +1,7 @@
 // Package index reads a shapeloom index: it opens one version, finds rows by
 // place, distance and time, and exports or plots them. Answers are exact against
-// the geometry, and only the leaves that a query touches are read.
+// the geometry, and only the leaves that a query touches are read. It also sums up
+// a version, verifies it, and lists its files and rejects.
 //
 // It never writes to an index and knows nothing of Kafka, so any number of
 // readers may run beside the pipeline.
@@ -107,8 +108,10 @@ func (x *Index) Version() schemas.Version { return x.view.Load().Version }
 func (x *Index) CRS() schemas.CRS { return x.view.Load().crs }
 
 // Columns returns the attribute columns, in the order that the input gave them.
-func (x *Index) Columns() (columns []schemas.Column) {
-	for _, c := range x.view.Load().State.Columns {
+func (x *Index) Columns() []schemas.Column { return x.view.Load().attributes() }
+
+func (v *view) attributes() (columns []schemas.Column) {
+	for _, c := range v.State.Columns {
 		columns = append(columns, schemas.Column{Name: c.Name, Field: c.Field, Type: c.Type})
 	}
 	return columns

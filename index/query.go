@@ -97,7 +97,8 @@ func (s *search) setWindow(q *Query) error {
 	case !finite(w.MinX, w.MinY, w.MaxX, w.MaxY):
 		return invalid("the window's edges must be finite numbers")
 	case w.MinY > w.MaxY, w.MinX > w.MaxX && !s.space.Globe:
-		return invalid("the window %v,%v,%v,%v is inside out: give xmin,ymin,xmax,ymax", w.MinX, w.MinY, w.MaxX, w.MaxY)
+		return invalid("the window %v,%v,%v,%v is inside out: its least edges come first, as in xmin,ymin,xmax,ymax; "+
+			"only on a lon/lat index may xmin be above xmax, to cross 180 degrees", w.MinX, w.MinY, w.MaxX, w.MaxY)
 	case s.space.Globe && (w.MinY > 90 || w.MaxY < -90):
 		return invalid("no latitude lies from %v to %v: give the longitude first", w.MinY, w.MaxY)
 	}

@@ -8,8 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shapeloom/shapeloom/internal/inspect"
-	"github.com/shapeloom/shapeloom/internal/transport/kafka"
+	"github.com/shapeloom/shapeloom"
+	"github.com/shapeloom/shapeloom/index"
+	"github.com/shapeloom/shapeloom/internal/render/report"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -18,18 +19,15 @@ func inspectCommands() []*cobra.Command {
 }
 
 // inspecting makes cmd run on a version of the index that its argument names.
-func inspecting(cmd *cobra.Command, run func(context.Context, inspect.Index) error) *cobra.Command {
+func inspecting(cmd *cobra.Command, run func(context.Context, *index.Index) error) *cobra.Command {
 	number := cmd.Flags().Uint64("version", 0, "read version `N` (default: the newest)")
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		var wanted *schemas.Version
-		if cmd.Flags().Changed("version") {
-			wanted = new(schemas.Version(min(*number, math.MaxInt64)))
-		}
-		x, err := inspect.Open(cmd.Context(), args[0], wanted)
+		x, err := openIndex(cmd, args[0], schemas.Version(min(*number, math.MaxInt64)))
 		if err != nil {
 			return err
 		}
+		defer x.Close()
 		return run(cmd.Context(), x)
 	}
 	return cmd
@@ -45,7 +43,7 @@ func statusCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	var cluster kafkaFlags
 	cluster.register(cmd.Flags())
-	return inspecting(cmd, func(ctx context.Context, x inspect.Index) error {
+	return inspecting(cmd, func(ctx context.Context, x *index.Index) error {
 		status, err := x.Status(ctx)
 		if err != nil {
 			return err
@@ -53,18 +51,18 @@ func statusCommand() *cobra.Command {
 		// The index's own figures are worth having even when Kafka is down.
 		lagErr := measureLag(ctx, &cluster, status)
 		if *asJSON {
-			return errors.Join(status.WriteJSON(cmd.OutOrStdout()), lagErr)
+			return errors.Join(report.StatusJSON(cmd.OutOrStdout(), status), lagErr)
 		}
-		return errors.Join(status.WriteText(cmd.OutOrStdout()), lagErr)
+		return errors.Join(report.StatusText(cmd.OutOrStdout(), status), lagErr)
 	})
 }
 
-func measureLag(ctx context.Context, cluster *kafkaFlags, status *inspect.Status) error {
+func measureLag(ctx context.Context, cluster *kafkaFlags, status *index.Status) error {
 	brokers, options, err := cluster.resolve()
-	if err != nil || len(brokers) == 0 || status.Built {
+	if err != nil || len(brokers) == 0 {
 		return err
 	}
-	if err := status.MeasureLag(ctx, kafka.Config{Brokers: brokers, Options: options}); err != nil {
+	if err := shapeloom.MeasureLag(ctx, status, brokers, options...); err != nil {
 		return fmt.Errorf("measuring lag: %w", err)
 	}
 	return nil
@@ -78,7 +76,14 @@ func verifyCommand() *cobra.Command {
 			"stored twice, and that _master.grid matches the log. Print each fault, and exit 1 if there is any.",
 		Example: "  shapeloom verify airports.index",
 	}
-	return inspecting(cmd, func(ctx context.Context, x inspect.Index) error { return x.Verify(ctx, cmd.OutOrStdout()) })
+	return inspecting(cmd, func(ctx context.Context, x *index.Index) error {
+		found, err := x.Verify(ctx)
+		if err != nil {
+			report.Faults(cmd.OutOrStdout(), found.Faults)
+			return err
+		}
+		return report.Sound(cmd.OutOrStdout(), found)
+	})
 }
 
 func filesCommand() *cobra.Command {
@@ -89,12 +94,12 @@ func filesCommand() *cobra.Command {
 	}
 	var window *schemas.Box
 	windowFlag(cmd.Flags(), &window, "list only the segments that may hold a shape in the window `X1,Y1,X2,Y2`")
-	return inspecting(cmd, func(_ context.Context, x inspect.Index) error {
-		err := x.WriteFiles(cmd.OutOrStdout(), window)
-		if errors.Is(err, inspect.ErrWindow) {
+	return inspecting(cmd, func(_ context.Context, x *index.Index) error {
+		files, err := x.Files(window)
+		if err != nil {
 			return usageError{err}
 		}
-		return err
+		return report.Files(cmd.OutOrStdout(), files)
 	})
 }
 
@@ -104,5 +109,7 @@ func rejectsCommand() *cobra.Command {
 		Short:   "Print the input that could not be read, with its place and the reason, as JSON lines",
 		Example: "  shapeloom rejects ships.index | jq -r .reason",
 	}
-	return inspecting(cmd, func(ctx context.Context, x inspect.Index) error { return x.WriteRejects(ctx, cmd.OutOrStdout()) })
+	return inspecting(cmd, func(ctx context.Context, x *index.Index) error {
+		return report.Rejects(cmd.OutOrStdout(), x.Rejects(ctx))
+	})
 }

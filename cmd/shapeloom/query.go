@@ -94,7 +94,8 @@ func (f *queryFlags) settle(cmd *cobra.Command) (err error) {
 		f.Limit = 1
 	}
 	if f.format == "" && !f.count {
-		if f.format, err = export.FormatOf(f.output); err != nil {
+		f.format, err = export.FormatOf(f.output)
+		if err != nil {
 			return fmt.Errorf("%w; to write %s all the same, choose one with --format", err, f.output)
 		}
 	}
@@ -173,17 +174,20 @@ func (f *readFlags) checkOutput() error {
 	return table.CheckOutside(f.output)
 }
 
+// openIndex opens version if --version was given, and else the newest.
+func openIndex(cmd *cobra.Command, location string, version schemas.Version) (*index.Index, error) {
+	if cmd.Flags().Changed("version") {
+		return index.OpenVersion(cmd.Context(), location, version)
+	}
+	return index.Open(cmd.Context(), location)
+}
+
 // read opens the index and the output for write.
-func (f *readFlags) read(cmd *cobra.Command, location string, write func(*index.Index, io.Writer) error) (err error) {
+func (f *readFlags) read(cmd *cobra.Command, location string, write func(*index.Index, io.Writer) error) error {
 	if err := f.checkOutput(); err != nil {
 		return usageError{err}
 	}
-	var x *index.Index
-	if cmd.Flags().Changed("version") {
-		x, err = index.OpenVersion(cmd.Context(), location, schemas.Version(f.version))
-	} else {
-		x, err = index.Open(cmd.Context(), location)
-	}
+	x, err := openIndex(cmd, location, schemas.Version(f.version))
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package inspect
+package report
 
 import (
 	"bytes"
@@ -16,16 +16,20 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/shapeloom/shapeloom/index"
+	"github.com/shapeloom/shapeloom/internal/text/number"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// WriteJSON writes s for programs.
-func (s *Status) WriteJSON(w io.Writer) error { return writeJSON(w, s, jsontext.WithIndent("  ")) }
+// StatusJSON writes s for programs.
+func StatusJSON(w io.Writer, s *index.Status) error {
+	return writeJSON(w, s, jsontext.WithIndent("  "))
+}
 
-// WriteText writes s for people.
-func (s *Status) WriteText(w io.Writer) error {
+// StatusText writes s for people.
+func StatusText(w io.Writer, s *index.Status) error {
 	var out bytes.Buffer
-	for _, rows := range [][][]string{s.summary(), s.columnTable(), s.counterTable(), s.partitionTable(), s.historyTable()} {
+	for _, rows := range [][][]string{summary(s), columnTable(s), counterTable(s), partitionTable(s), historyTable(s)} {
 		if len(rows) < 2 {
 			continue // a heading alone
 		}
@@ -44,21 +48,14 @@ func (s *Status) WriteText(w io.Writer) error {
 
 func size(n int64) string { return humanize.IBytes(uint64(n)) }
 
-// count returns "1 row" or "1,200 rows".
-func count[T int | int64](n T, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
-
-func (s *Status) summary() [][]string {
+func summary(s *index.Status) [][]string {
 	rows := [][]string{
 		{"index", s.Location},
 		{"version", fmt.Sprintf("%d, committed %s", s.Version, s.Time.Format(time.RFC3339))},
 		{"rows", humanize.Comma(s.Rows)},
 		{"rejects", humanize.Comma(s.Rejects)},
-		{"size", size(s.Bytes) + " in " + count(s.Segments, "segment")},
+		{"size", size(s.Bytes) + " in " + number.Count(s.Segments, "segment")},
+		{"retired", size(s.RetiredBytes) + " in " + number.Count(s.RetiredFiles, "file")},
 	}
 	if e := s.Extent; e != nil {
 		rows = append(rows, []string{"extent", strings.Join([]string{edge(e.MinX, -1), edge(e.MinY, -1), edge(e.MaxX, 1), edge(e.MaxY, 1)}, ",")})
@@ -73,10 +70,10 @@ func (s *Status) summary() [][]string {
 	if s.Built {
 		return append(rows, []string{"source", "files"})
 	}
-	rows = append(rows, []string{"source", fmt.Sprintf("topic %s: %s, %s", s.Topic, count(s.Records, "record"), count(s.Tombstones, "tombstone"))})
+	rows = append(rows, []string{"source", fmt.Sprintf("topic %s: %s, %s", s.Topic, number.Count(s.Records, "record"), number.Count(s.Tombstones, "tombstone"))})
 	rows = append(rows, []string{"topics, groups", "shapeloom-" + s.ID + "-*"})
 	if s.Lag != nil {
-		rows = append(rows, []string{"lag", count(*s.Lag, "offset")})
+		rows = append(rows, []string{"lag", number.Count(*s.Lag, "offset")})
 	}
 	return rows
 }
@@ -110,7 +107,7 @@ func crsName(c schemas.CRS) string {
 	}
 }
 
-func (s *Status) columnTable() [][]string {
+func columnTable(s *index.Status) [][]string {
 	rows := [][]string{{"COLUMN", "TYPE"}}
 	for _, c := range s.Columns {
 		if c.Field != c.Name {
@@ -121,7 +118,7 @@ func (s *Status) columnTable() [][]string {
 	return rows
 }
 
-func (s *Status) counterTable() [][]string {
+func counterTable(s *index.Status) [][]string {
 	rows := [][]string{{"COUNTER", "VALUE"}}
 	for _, name := range slices.Sorted(maps.Keys(s.Counters)) {
 		rows = append(rows, []string{name, humanize.Comma(s.Counters[name])})
@@ -129,7 +126,7 @@ func (s *Status) counterTable() [][]string {
 	return rows
 }
 
-func (s *Status) partitionTable() [][]string {
+func partitionTable(s *index.Status) [][]string {
 	if s.Built {
 		return nil // its topic was the build's own
 	}
@@ -147,7 +144,7 @@ func (s *Status) partitionTable() [][]string {
 	return rows
 }
 
-func (s *Status) historyTable() [][]string {
+func historyTable(s *index.Status) [][]string {
 	rows := [][]string{{"VERSION", "COMMITTED", "OPERATION", "NEW ROWS", "SEGMENTS"}}
 	for _, h := range s.History {
 		rows = append(rows, []string{

@@ -1,18 +1,14 @@
-package inspect
+package index
 
 import (
-	"bytes"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
@@ -24,24 +20,18 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-// fixture is an index on disk. Its version 1 has a cell on each side of 180 degrees, its
+// history is an index on disk. Its version 1 has a cell on each side of 180 degrees, its
 // version 2 a null geometry and two rejects, and its version 3 more rows in the first cell.
-type fixture struct {
-	Index
+type history struct {
+	*table.Snapshot
+	Store  store.Store
 	t      *testing.T
 	folder string
 }
 
-func newFixture(t *testing.T) *fixture {
+func newHistory(t *testing.T) *history {
 	t.Helper()
-	f := &fixture{t: t, folder: t.TempDir()}
+	f := &history{t: t, folder: t.TempDir()}
 	f.Store = must(store.Open(t.Context(), f.folder))
 	west, east := schemas.Plane(), schemas.Plane()
 	west.MaxX, east.MinX = 0, 0
@@ -81,7 +71,7 @@ func pointColumns() typing.Columns {
 	return columns
 }
 
-func (f *fixture) write(cell manifest.CellID, rows []schemas.Row) manifest.Segment {
+func (f *history) write(cell manifest.CellID, rows []schemas.Row) manifest.Segment {
 	var encoder wire.RowEncoder
 	var batch wire.Batch
 	for i := range rows {
@@ -97,7 +87,7 @@ func (f *fixture) write(cell manifest.CellID, rows []schemas.Row) manifest.Segme
 }
 
 // commit adds a version that holds the offsets up to end, each a record unless edit says otherwise.
-func (f *fixture) commit(end schemas.Offset, edit func(*manifest.State), add ...manifest.Segment) {
+func (f *history) commit(end schemas.Offset, edit func(*manifest.State), add ...manifest.Segment) {
 	state := manifest.State{
 		Plan: manifest.NewID(), CRS: schemas.LonLat, Columns: pointColumns(), Records: int64(end),
 		Sources: []manifest.Progress{{End: end}},
@@ -111,10 +101,10 @@ func (f *fixture) commit(end schemas.Offset, edit func(*manifest.State), add ...
 	}
 }
 
-func (f *fixture) path(name string) string { return filepath.Join(f.folder, filepath.FromSlash(name)) }
+func (f *history) path(name string) string { return filepath.Join(f.folder, filepath.FromSlash(name)) }
 
 func TestFiles(t *testing.T) {
-	f := newFixture(t)
+	f := newHistory(t)
 	for _, test := range []struct {
 		version schemas.Version
 		window  *schemas.Box
@@ -128,64 +118,45 @@ func TestFiles(t *testing.T) {
 		{3, &schemas.Box{MinX: 175, MinY: 0, MaxX: -178, MaxY: 1}, "v1-cell1 v1-cell2"},
 		{3, &schemas.Box{MinX: -160, MinY: 0, MaxX: 160, MaxY: 50}, ""},
 	} {
-		var out bytes.Buffer
-		if err := must(Open(t.Context(), f.folder, &test.version)).WriteFiles(&out, test.window); err != nil {
-			t.Fatal(err)
-		}
 		var names []string
-		for line := range strings.Lines(out.String()) {
+		for _, line := range must(must(OpenVersion(t.Context(), f.folder, test.version)).Files(test.window)) {
 			name, _ := strings.CutPrefix(line, f.folder+string(filepath.Separator))
 			names = append(names, name[:strings.LastIndex(name, "-")])
 		}
-		if slices.Sort(names); strings.Join(names, " ") != test.want {
+		slices.Sort(names)
+		if strings.Join(names, " ") != test.want {
 			t.Errorf("version %d, window %v: got %v, want %s", test.version, test.window, names, test.want)
 		}
 	}
-	if err := f.WriteFiles(new(bytes.Buffer), &schemas.Box{MinY: 1}); !errors.Is(err, ErrWindow) {
+	if _, err := must(Open(t.Context(), f.folder)).Files(&schemas.Box{MinY: 1}); !errors.Is(err, ErrQuery) {
 		t.Errorf("an upside-down window gave %v", err)
 	}
 }
 
-func TestRejects(t *testing.T) {
-	var out bytes.Buffer
-	if err := newFixture(t).WriteRejects(t.Context(), &out); err != nil {
-		t.Fatal(err)
+func TestRetiredFilesAreTheSegmentsThatAVersionLacks(t *testing.T) {
+	f := newHistory(t)
+	orphan, rejects := f.write(1, points(4010, 4020, -179)), f.write(manifest.RejectCell, points(4020, 4021, 0))
+	for _, other := range []string{"LIVE-INDEX-read-it-as-a-Delta-table.parquet", "notes.txt"} {
+		if err := os.WriteFile(f.path(other), []byte("not a segment"), 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
-	want := `{"place":"a.csv:7","topic":"shapes","partition":0,"offset":4001,"row":0,"timestamp":"1970-01-01T00:00:00Z",` +
-		`"reason":"bad \u001b[2J","key":"","data":"é\n\u009b\u202e\u007f\udb40\udc01"}` + "\n" +
-		`{"topic":"shapes","partition":0,"offset":4002,"row":0,"timestamp":"1970-01-01T00:00:01.5Z",` +
-		`"reason":"not � text","keyBase64":"gA==","dataBase64":"/wA="}` + "\n"
-	if diff := cmp.Diff(want, out.String()); diff != "" {
-		t.Error(diff)
+	s := must(must(Open(t.Context(), f.folder)).Status(t.Context()))
+	if s.RetiredFiles != 2 || s.RetiredBytes != orphan.Bytes+rejects.Bytes {
+		t.Errorf("%d retired files of %d bytes, want 2 of %d", s.RetiredFiles, s.RetiredBytes, orphan.Bytes+rejects.Bytes)
+	}
+	if s := must(must(OpenVersion(t.Context(), f.folder, 2)).Status(t.Context())); s.RetiredFiles != 3 {
+		t.Errorf("version 2 lacks %d files, want 3", s.RetiredFiles)
 	}
 }
 
-func TestStatus(t *testing.T) {
-	f := newFixture(t)
-	status := must(f.Status(t.Context()))
-	status.setLag([]schemas.Range{{Start: 0, End: 5020}, {Start: 3, End: 5}})
-	var text, encoded bytes.Buffer
-	if err := errors.Join(status.WriteText(&text), status.WriteJSON(&encoded)); err != nil {
-		t.Fatal(err)
-	}
-	squeezed := strings.Join(strings.Fields(text.String()), " ")
-	for _, want := range []string{
-		"version 3, committed", "rows 4,008 rejects 2", "in 4 segments", "extent -179,0,179,50", "CRS OGC:CRS84", "2 of 2 in use", "overlap 0.0%",
-		"topic shapes: 4,010 records, 0 tombstones", "lag 1,012 offsets", `bbox_1 ("bbox" in the input) int na\u001bme text`,
-		"LAG 0 [0, 4010) 1,010 1 [3, 3) 2", "WRITE 4,000 +2 -0",
-	} {
-		if !strings.Contains(squeezed, want) {
-			t.Errorf("no %q in:\n%s", want, &text)
+func TestRejectsStopWhenTold(t *testing.T) {
+	x := must(Open(t.Context(), newHistory(t).folder))
+	for reject, err := range x.Rejects(t.Context()) {
+		if err != nil || reject.Offset != 4001 {
+			t.Errorf("got %+v, %v", reject, err)
 		}
-	}
-	var decoded Status
-	if err := json.Unmarshal(encoded.Bytes(), &decoded); err != nil || decoded.Rows != 4008 || *decoded.Lag != 1012 || decoded.Columns[1].Name != "na\x1bme" {
-		t.Errorf("%v in:\n%s", err, &encoded)
-	}
-
-	empty := must(must(Open(t.Context(), f.folder, new(schemas.Version(0)))).Status(t.Context()))
-	if err := errors.Join(empty.WriteText(&text), empty.WriteJSON(&text)); err != nil || empty.Extent != nil || len(empty.History) != 1 {
-		t.Errorf("version 0 gave %+v, %v", empty, err)
+		break
 	}
 }
 
@@ -200,21 +171,15 @@ func TestCells(t *testing.T) {
 		{schemas.Box{}, schemas.Box{MaxX: 1}, 0},
 		{schemas.Plane(), schemas.Box{MaxX: far, MaxY: far}, 1.0 / 5},
 	} {
-		x := Index{Snapshot: &table.Snapshot{Segments: []manifest.Segment{
+		x := newView(&table.Snapshot{Segments: []manifest.Segment{
 			{Cell: 1, Bytes: 10, Extent: test.a}, {Cell: 2, Bytes: 10, Extent: test.b}, {Cell: 2, Bytes: 20, Extent: test.b},
 			{Cell: manifest.NullCell, Bytes: 99, Extent: schemas.NoBox()},
-		}}}
+		}})
 		if got := x.cells(); got.Used != 2 || got.MinBytes != 10 || got.MaxBytes != 30 || got.Balance != 1.5 || !(math.Abs(got.Overlap-test.overlap) < 1e-9) {
 			t.Errorf("%v and %v gave %+v", test.a, test.b, got)
 		}
 	}
 }
 
-func TestPrintedEdgesCoverTheExtent(t *testing.T) {
-	for _, f := range []float64{0, -179, float64(float32(0.1)), float64(float32(-176.64604)), math.MaxFloat64} {
-		low, high := must(strconv.ParseFloat(edge(f, -1), 64)), must(strconv.ParseFloat(edge(f, 1), 64))
-		if low > f || high < f || high-low > math.Abs(f)*1e-6 {
-			t.Errorf("%v is printed as %v and %v", f, low, high)
-		}
-	}
-}
+// NewHistory returns the folder of a history, for the tests of what is printed.
+func NewHistory(t *testing.T) string { return newHistory(t).folder }

@@ -1,4 +1,4 @@
-package inspect
+package index
 
 import (
 	"bytes"
@@ -14,25 +14,24 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/shapeloom/shapeloom/index"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// verify returns all that the command would print.
-func (f *fixture) verify() (string, error) {
-	var out bytes.Buffer
-	x, err := Open(f.t.Context(), f.folder, nil)
+// verify returns all that Verify found, as text.
+func (f *history) verify() (string, error) {
+	var found Verification
+	x, err := Open(f.t.Context(), f.folder)
 	if err == nil {
-		err = x.Verify(f.t.Context(), &out)
+		found, err = x.Verify(f.t.Context())
 	}
-	return fmt.Sprint(&out, err), err
+	return fmt.Sprintf("%+v %v", found, err), err
 }
 
 // answer returns a query's rows as sorted text, and its count.
-func (f *fixture) answer(q index.Query) (rows []string, err error) {
-	x, err := index.Open(f.t.Context(), f.folder)
+func (f *history) answer(q Query) (rows []string, err error) {
+	x, err := Open(f.t.Context(), f.folder)
 	if err != nil {
 		return nil, err
 	}
@@ -48,13 +47,13 @@ func (f *fixture) answer(q index.Query) (rows []string, err error) {
 	return append(rows, fmt.Sprint(count)), err
 }
 
-func (f *fixture) edit(name string, change func([]byte) []byte) {
+func (f *history) edit(name string, change func([]byte) []byte) {
 	if err := os.WriteFile(f.path(name), change(must(os.ReadFile(f.path(name)))), 0o600); err != nil {
 		f.t.Fatal(err)
 	}
 }
 
-func (f *fixture) remove(name string) {
+func (f *history) remove(name string) {
 	if err := os.Remove(f.path(name)); err != nil {
 		f.t.Fatal(err)
 	}
@@ -63,8 +62,8 @@ func (f *fixture) remove(name string) {
 func logName(version int) string { return fmt.Sprintf("_delta_log/%020d.json", version) }
 
 // flip returns damage to the first segment, at a place that parquet-go's own reader finds.
-func flip(find func(*parquet.File) int64) func(*fixture) {
-	return func(f *fixture) {
+func flip(find func(*parquet.File) int64) func(*history) {
+	return func(f *history) {
 		f.edit(f.Segments[0].Path, func(b []byte) []byte {
 			b[find(must(parquet.OpenFile(bytes.NewReader(b), int64(len(b)))))] ^= 2
 			return b
@@ -72,8 +71,8 @@ func flip(find func(*parquet.File) int64) func(*fixture) {
 	}
 }
 
-func replace(name, pattern, with string) func(*fixture) {
-	return func(f *fixture) {
+func replace(name, pattern, with string) func(*history) {
+	return func(f *history) {
 		f.edit(name, func(b []byte) []byte { return regexp.MustCompile(pattern).ReplaceAll(b, []byte(with)) })
 	}
 }
@@ -83,15 +82,15 @@ func TestCorruptions(t *testing.T) {
 	chunk := func(p *parquet.File, column int) *format.ColumnChunk {
 		return &p.Metadata().RowGroups[0].Columns[column]
 	}
-	queries := []index.Query{
+	queries := []Query{
 		{},
 		{Window: &schemas.Box{MinX: -178, MinY: 3, MaxX: -174, MaxY: 30}},
 		{Window: &schemas.Box{MinX: 172, MinY: 3, MaxX: 174, MaxY: 30}},
-		{Nearest: &index.Point{X: -175.1, Y: 20.3}, Limit: 5},
+		{Nearest: &Point{X: -175.1, Y: 20.3}, Limit: 5},
 	}
 	for _, test := range []struct {
 		name   string
-		damage func(*fixture)
+		damage func(*history)
 		want   string
 	}{
 		{"magic", flip(func(*parquet.File) int64 { return 1 }), "the file does not match its checksum"},
@@ -103,21 +102,21 @@ func TestCorruptions(t *testing.T) {
 		{"offset index", flip(func(p *parquet.File) int64 { return chunk(p, geometry).OffsetIndexOffset + 3 }), "the page index and footer do not match their checksum"},
 		{"footer", flip(func(p *parquet.File) int64 { return p.Size() - 700 }), "the page index and footer do not match their checksum"},
 		{"footer length", flip(func(p *parquet.File) int64 { return p.Size() - 5 }), "the page index and footer do not match their checksum"},
-		{"truncated segment", func(f *fixture) { f.edit(f.Segments[0].Path, func(b []byte) []byte { return b[:len(b)/2] }) }, "the file is truncated"},
-		{"swapped segment", func(f *fixture) {
+		{"truncated segment", func(f *history) { f.edit(f.Segments[0].Path, func(b []byte) []byte { return b[:len(b)/2] }) }, "the file is truncated"},
+		{"swapped segment", func(f *history) {
 			f.edit(f.Segments[1].Path, func([]byte) []byte { return must(os.ReadFile(f.path(f.Segments[0].Path))) })
 		}, "the page index and footer do not match their checksum"},
-		{"missing segment", func(f *fixture) { f.remove(f.Segments[0].Path) }, ".parquet is missing"},
-		{"missing rejects", func(f *fixture) { f.remove(f.Rejects[0].Path) }, "segment _rejects/v2-rejects-"},
-		{"log gap", func(f *fixture) { f.remove(logName(2)) }, "00002.json is missing"},
-		{"truncated commit", func(f *fixture) { f.edit(logName(1), func(b []byte) []byte { return b[:len(b)/2] }) }, "00001.json"},
+		{"missing segment", func(f *history) { f.remove(f.Segments[0].Path) }, ".parquet is missing"},
+		{"missing rejects", func(f *history) { f.remove(f.Rejects[0].Path) }, "segment _rejects/v2-rejects-"},
+		{"log gap", func(f *history) { f.remove(logName(2)) }, "00002.json is missing"},
+		{"truncated commit", func(f *history) { f.edit(logName(1), func(b []byte) []byte { return b[:len(b)/2] }) }, "00001.json"},
 		{"altered commit", replace(logName(1), `-179`, `-171`), "corrupt"},
 		{"newer format", replace(logName(0), `(?i)(format(Version)?\\?":\\?"?)1`, `${1}2`), "upgrade"},
 		{"stale master", replace(table.MasterName, `.*v3-.*\n`, ""), table.MasterName},
-		{"missing master", func(f *fixture) { f.remove(table.MasterName) }, table.MasterName},
+		{"missing master", func(f *history) { f.remove(table.MasterName) }, table.MasterName},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			f := newFixture(t)
+			f := newHistory(t)
 			var right [][]string
 			for _, q := range queries {
 				right = append(right, must(f.answer(q)))
@@ -146,7 +145,7 @@ func TestBrokenPromises(t *testing.T) {
 		edit func(*manifest.State)
 		want string
 	}{
-		{later(0), nil, "version 4 is sound: 4,009 rows and 2 rejects in 6 segments"},
+		{later(0), nil, "Version:4 Rows:4009 Rejects:2 Segments:6"},
 		{points(3500, 3501, -179), nil, "1 row stored more than once, such as partition 0 offset 3500 row 0"},
 		{points(4002, 4003, -179), nil, "1 row stored more than once, such as partition 0 offset 4002 row 0"},
 		{later(1), nil, "at least 1 row missing from records whose later rows are there, such as partition 0 offset 4010 row 0"},
@@ -157,9 +156,9 @@ func TestBrokenPromises(t *testing.T) {
 		{later(0), func(s *manifest.State) { s.Tombstones = 1 }, "the rows come from 4,011 records, and the log counts 4010 beside tombstones"},
 		{later(0), func(s *manifest.State) { s.Records++ }, "the log counts 4,012 records in only 4,011 offsets"},
 	} {
-		f := newFixture(t)
+		f := newHistory(t)
 		f.commit(4011, test.edit, f.write(1, test.rows))
-		if out, err := f.verify(); !strings.Contains(out, test.want) || errors.Is(err, ErrFaults) == strings.Contains(test.want, "sound") {
+		if out, err := f.verify(); !strings.Contains(out, test.want) || errors.Is(err, ErrFaults) == strings.HasPrefix(test.want, "Version") {
 			t.Errorf("verify printed %q, without %q", out, test.want)
 		}
 	}
@@ -189,7 +188,8 @@ func TestCensusWithinItsLimit(t *testing.T) {
 	for _, limit := range []int{maxTiles, 5000} {
 		c, passes := newCensus(limit), 0
 		for done := false; !done; done = c.finishPass() {
-			if c.add(places); len(c.tiles) > limit {
+			c.add(places)
+			if len(c.tiles) > limit {
 				t.Errorf("%d tiles, over the limit of %d", len(c.tiles), limit)
 			}
 			passes++

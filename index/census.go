@@ -1,4 +1,4 @@
-package inspect
+package index
 
 import (
 	"fmt"
@@ -13,7 +13,7 @@ const (
 	tileSize = 64
 	// maxTiles holds a census to about 100 MB, which is over 100 million rows.
 	maxTiles = 2 << 20
-	// Beyond this many bits of shard, a few huge records are the cause and no split helps.
+	// Beyond this many bits of shard, a few huge records are the cause and halving does not help.
 	maxShardBits = 12
 )
 
@@ -56,7 +56,8 @@ type finding struct {
 }
 
 func (f *finding) add(p place) {
-	if f.count++; f.count == 1 {
+	f.count++
+	if f.count == 1 {
 		f.example = p
 	}
 }
@@ -91,7 +92,8 @@ func (c *census) add(places []place) {
 		}
 		first, bit := p.tile()
 		seen := c.tiles[first]
-		if c.tiles[first] = seen | bit; seen&bit != 0 {
+		c.tiles[first] = seen | bit
+		if seen&bit != 0 {
 			c.repeats[first] |= bit
 		}
 		if len(c.tiles)+len(c.repeats) > c.limit && c.shard.bits < maxShardBits {

@@ -1,10 +1,9 @@
-package inspect
+package index
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"runtime"
 	"slices"
@@ -14,54 +13,68 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
+	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/text/number"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // ErrFaults reports that Verify found something wrong.
 var ErrFaults = errors.New("the index failed verification")
 
-// Verify reads all of x and writes a line for each fault, or one to say that there is none.
-// After any fault it returns an error that is ErrFaults.
-func (x Index) Verify(ctx context.Context, w io.Writer) error {
-	v := verifier{Index: x, out: w, census: newCensus(maxTiles)}
-	return v.run(ctx)
+// Verification is what Verify found.
+type Verification struct {
+	Version       schemas.Version
+	Rows, Rejects int64
+	// Segments and Bytes count the files of both rows and rejects.
+	Segments int
+	Bytes    int64
+	// Faults is empty if the version is sound.
+	Faults []error
+}
+
+// Verify reads the whole version and checks its log, checksums, boxes, counts and
+// offsets, and that no row is stored twice. After any fault the error is ErrFaults.
+// If ctx ends first, the result has the faults found until then.
+func (x *Index) Verify(ctx context.Context) (Verification, error) {
+	v := verifier{view: x.view.Load(), store: x.store, census: newCensus(maxTiles)}
+	v.run(ctx)
+	rows, bytes := sum(v.Segments)
+	rejects, rejectBytes := sum(v.Rejects)
+	found := Verification{
+		Version: v.Version, Rows: rows, Rejects: rejects,
+		Segments: len(v.Segments) + len(v.Rejects), Bytes: bytes + rejectBytes, Faults: v.faults,
+	}
+	if ctx.Err() == nil && len(v.faults) > 0 {
+		return found, fmt.Errorf("%w: version %d has %s", ErrFaults, v.Version, number.Count(len(v.faults), "fault"))
+	}
+	return found, ctx.Err()
 }
 
 type verifier struct {
-	Index
+	*view
+	store  store.Store
 	census *census
 
 	mu     sync.Mutex
-	out    io.Writer
-	faults int
+	faults []error
 }
 
-func (v *verifier) run(ctx context.Context) error {
-	v.report(ctx, table.CheckLog(ctx, v.Store))
-	v.report(ctx, v.CheckMaster(ctx, v.Store))
+func (v *verifier) run(ctx context.Context) {
+	v.report(ctx, table.CheckLog(ctx, v.store))
+	v.report(ctx, v.CheckMaster(ctx, v.store))
 	v.report(ctx, v.checkRanges())
-	before := v.faults
-	for done := false; !done && v.faults == before && ctx.Err() == nil; done = v.census.finishPass() {
+	before := len(v.faults)
+	for done := false; !done && len(v.faults) == before && ctx.Err() == nil; {
 		v.readSegments(ctx)
+		done = v.census.finishPass()
 	}
-	if v.faults == before { // or else rows may be missing only because they could not be read
+	if len(v.faults) == before { // or else rows may be missing only because they could not be read
 		v.report(ctx, v.checkCounts())
 	}
 	if repeated := v.census.repeated; repeated.count > 0 {
-		v.report(ctx, fmt.Errorf("%s stored more than once, such as %v", count(repeated.count, "row"), repeated.example))
+		v.report(ctx, fmt.Errorf("%s stored more than once, such as %v", number.Count(repeated.count, "row"), repeated.example))
 	}
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case v.faults > 0:
-		return fmt.Errorf("%w: version %d has %s", ErrFaults, v.Version, count(v.faults, "fault"))
-	}
-	rows, bytes := sum(v.Segments)
-	rejects, rejectBytes := sum(v.Rejects)
-	_, err := fmt.Fprintf(v.out, "version %d is sound: %s and %s in %s, %s\n", v.Version,
-		count(rows, "row"), count(rejects, "reject"), count(len(v.Segments)+len(v.Rejects), "segment"), size(bytes+rejectBytes))
-	return err
 }
 
 func (v *verifier) report(ctx context.Context, fault error) {
@@ -70,8 +83,7 @@ func (v *verifier) report(ctx context.Context, fault error) {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.faults++
-	fmt.Fprintln(v.out, printable(fault.Error(), ' '))
+	v.faults = append(v.faults, fault)
 }
 
 // checkRanges checks that each partition is one run of offsets, but for the gaps that the
@@ -88,7 +100,7 @@ func (v *verifier) checkRanges() error {
 		}
 	}
 	if v.State.Records > offsets {
-		return fmt.Errorf("the log counts %s in only %s", count(v.State.Records, "record"), count(offsets, "offset"))
+		return fmt.Errorf("the log counts %s in only %s", number.Count(v.State.Records, "record"), number.Count(offsets, "offset"))
 	}
 	return nil
 }
@@ -118,19 +130,20 @@ func (v *verifier) readSegment(ctx context.Context, s manifest.Segment) error {
 func (v *verifier) readRows(ctx context.Context, s manifest.Segment) error {
 	var stray finding
 	places := make([]place, 0, 1024)
-	err := segment.VerifyRows(ctx, v.Store, s, func(row *schemas.Row) {
+	err := segment.VerifyRows(ctx, v.store, s, func(row *schemas.Row) {
 		p := place{row.Offset, row.Partition, row.Row}
 		if !v.holds(p) {
 			stray.add(p)
 		}
-		if places = append(places, p); len(places) == cap(places) {
+		places = append(places, p)
+		if len(places) == cap(places) {
 			v.census.add(places)
 			places = places[:0]
 		}
 	})
 	v.census.add(places)
 	if err == nil && stray.count > 0 {
-		return fmt.Errorf("segment %s has %s outside the version's offsets, such as %v", s.Path, count(stray.count, "row"), stray.example)
+		return fmt.Errorf("segment %s has %s outside the version's offsets, such as %v", s.Path, number.Count(stray.count, "row"), stray.example)
 	}
 	return err
 }
@@ -150,9 +163,9 @@ func (v *verifier) checkCounts() error {
 	c, read := v.census, v.State.Records-v.State.Tombstones
 	switch {
 	case c.missing.count > 0:
-		return fmt.Errorf("at least %s missing from records whose later rows are there, such as %v", count(c.missing.count, "row"), c.missing.example)
+		return fmt.Errorf("at least %s missing from records whose later rows are there, such as %v", number.Count(c.missing.count, "row"), c.missing.example)
 	case c.records > read && v.Settings.Mapper == "":
-		return fmt.Errorf("the rows come from %s, and the log counts %d beside tombstones", count(c.records, "record"), read)
+		return fmt.Errorf("the rows come from %s, and the log counts %d beside tombstones", number.Count(c.records, "record"), read)
 	}
 	return nil
 }
