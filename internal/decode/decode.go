@@ -106,7 +106,7 @@ type Decoder struct {
 	// The reader for the last format header seen: a file's records come in runs.
 	header    []byte
 	described opened
-	declaring declaringSink
+	sink      recordSink
 }
 
 type opened struct {
@@ -134,11 +134,10 @@ func (d *Decoder) Decode(ctx context.Context, record *schemas.Record, sink Sink)
 	if len(record.Value) > schemas.MaxRecordBytes {
 		return rejectRecord(record, sink, fmt.Errorf("the record is larger than %d MiB: split it", schemas.MaxRecordBytes>>20))
 	}
-	if format.crs != schemas.Undeclared || len(format.folders) > 0 {
-		d.declaring = declaringSink{sink, format.crs, format.folders}
-		sink = &d.declaring
-	}
-	return format.read(ctx, record, sink)
+	d.sink = recordSink{Sink: sink, record: record, crs: format.crs, folders: format.folders}
+	err = format.read(ctx, record, &d.sink)
+	d.sink = recordSink{}
+	return err
 }
 
 func (d *Decoder) formatOf(record *schemas.Record) (opened, error) {
@@ -163,14 +162,18 @@ func (d *Decoder) formatOf(record *schemas.Record) (opened, error) {
 	return d.described, nil
 }
 
-// declaringSink gives the format's CRS to shapes that name no system, and adds the folders' columns.
-type declaringSink struct {
+// recordSink is the Sink of one record. It gives the format's CRS to shapes that
+// name no system, and adds the folders' columns.
+type recordSink struct {
 	Sink
+	record  *schemas.Record
 	crs     schemas.CRS
 	folders []schemas.Attribute
+	// current is where the last shape offered starts.
+	current shapeStart
 }
 
-func (s *declaringSink) Shape(shape *schemas.Shape) error {
+func (s *recordSink) Shape(shape *schemas.Shape) error {
 	if shape.CRS == schemas.Undeclared || shape.CRS == schemas.Planar {
 		shape.CRS = cmp.Or(s.crs, shape.CRS)
 	}

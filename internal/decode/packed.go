@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -42,34 +41,25 @@ func (p *packed) read(_ context.Context, record *schemas.Record, sink Sink) erro
 		err = p.setFields(header)
 	}
 	if err != nil {
-		return sink.Reject(schemas.Reject{Place: rowPlace(record, 0), Reason: err.Error(), Data: record.Value})
+		return sink.Reject(schemas.Reject{Place: placeAfter(record, 0), Reason: err.Error(), Data: record.Value})
 	}
 	for i := 0; len(rest) > 0; i++ {
 		var row []byte
 		if row, rest, ok = wire.CutFrame(rest); !ok {
-			return sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: wire.ErrMalformed.Error(), Data: rest})
+			return sink.Reject(schemas.Reject{Place: placeAfter(record, i), Reason: wire.ErrMalformed.Error(), Data: rest})
 		}
+		mark(sink, shapeStart{row: i})
 		why, err := offer(sink, &p.shape.Shape, p.parse(row))
 		if why != nil {
 			// With the names in front, the row is a record that can be sent again.
 			data := wire.AppendFrame(wire.AppendFrame(nil, header), row)
-			err = sink.Reject(schemas.Reject{Place: rowPlace(record, i), Reason: strings.ToValidUTF8(why.Error(), "\uFFFD"), Data: data})
+			err = sink.Reject(schemas.Reject{Place: placeAfter(record, i), Reason: strings.ToValidUTF8(why.Error(), "\uFFFD"), Data: data})
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// rowPlace returns "file:row" of the record's row i, or "" if it names no place.
-func rowPlace(record *schemas.Record, i int) string {
-	header := record.Header(schemas.PlaceHeader)
-	colon := bytes.LastIndexByte(header, ':') + 1
-	if first, err := strconv.Atoi(string(header[colon:])); err == nil {
-		return string(header[:colon]) + strconv.Itoa(first+i)
-	}
-	return string(header)
 }
 
 func (p *packed) setFields(header []byte) (err error) {
