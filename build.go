@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -31,7 +31,8 @@ const (
 // Build runs the whole pipeline once, on a topic of its own, and puts the index
 // in place only when it is complete. Rejects are no error: see Result.Rejects.
 func Build(ctx context.Context, options Options, source Source) (result Result, err error) {
-	if options, err = options.prepare(); err != nil {
+	options, err = options.prepare("Build")
+	if err != nil {
 		return result, err
 	}
 	target, err := store.Open(ctx, options.Index)
@@ -41,54 +42,36 @@ func Build(ctx context.Context, options Options, source Source) (result Result, 
 	if err := reachable(ctx, target); err != nil {
 		return result, err
 	}
-	if err := options.checkTarget(ctx, target); err != nil {
-		return result, err
-	}
-	stage, err := staging.Begin(options.Index, target)
+	stage, err := staging.Begin(ctx, target, options.Overwrite)
 	if err != nil {
 		return result, err
 	}
 	defer func() { err = errors.Join(err, stage.Close()) }()
-	if err := store.Probe(ctx, target); err != nil {
-		return result, err
-	}
 	built, err := (&pipeline{Options: options}).build(ctx, source, stage.Index, stage.Scratch)
 	if err != nil {
 		return result, err
 	}
-	return resultOf(&table.Snapshot{}, built), stage.Publish(ctx, slices.Concat(built.Segments, built.Rejects), options.Overwrite)
-}
-
-// checkTarget makes sure that a build would destroy nothing unasked.
-func (o Options) checkTarget(ctx context.Context, target store.Store) error {
-	_, err := table.Load(ctx, target)
-	switch {
-	case errors.Is(err, table.ErrNoIndex):
-		return checkVacant(ctx, target, o.Overwrite)
-	case err != nil && !errors.Is(err, table.ErrCorrupt):
-		return err
-	case !o.Overwrite:
-		return fmt.Errorf("%s is an index already: pass --overwrite to replace it", o.Index)
-	}
-	return nil
+	return resultOf(&table.Snapshot{}, built), stage.Publish(ctx, built)
 }
 
 // MapReduce runs a job that is not spatial through the same shuffle and seal as
 // Build, and returns the reduced pairs in the order of their keys. It needs
-// Options.Mapper, and no Options.Index.
+// Options.Mapper.
 func MapReduce(ctx context.Context, options Options, source Source, reduce reducer.Func) (reduced []schemas.Pair, result Result, err error) {
 	if options.Mapper == nil || reduce == nil {
 		return nil, result, badOptions("MapReduce needs a Mapper and a reducer")
 	}
-	if options.Index, err = os.MkdirTemp("", "shapeloom-"); err != nil {
+	options, err = options.prepare("MapReduce")
+	if err != nil {
 		return nil, result, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(options.Index)) }()
-	if options, err = options.prepare(); err != nil {
+	folder, err := os.MkdirTemp("", "shapeloom-")
+	if err != nil {
 		return nil, result, err
 	}
+	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
 	p := &pipeline{Options: options, reduce: reduce}
-	built, err := p.build(ctx, source, options.Index+"/pairs", options.Index+"/scratch")
+	built, err := p.build(ctx, source, filepath.Join(folder, "pairs"), filepath.Join(folder, "scratch"))
 	if err != nil {
 		return nil, result, err
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/partitioner"
 	"github.com/shapeloom/shapeloom/producer"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -46,10 +45,11 @@ const (
 	Reducer
 )
 
-// Options configure Build, Run and Replay. Each ignores those that are for another.
+// Options configure Build, Run, Replay and MapReduce. A field's tag names the calls
+// that use it, unless all do. To set it for another call is an error.
 type Options struct {
 	// Index is a folder or s3://bucket/prefix.
-	Index string
+	Index string `for:"Build Run Replay"`
 	// Brokers are Kafka's addresses. Without them Build runs a broker of its own.
 	Brokers []string
 	// Kafka carries TLS and SASL.
@@ -60,19 +60,19 @@ type Options struct {
 	// Registry, CRS and Config.
 
 	// Topic is the source topic.
-	Topic string
+	Topic string `for:"Run Replay"`
 	// Format says how to read its records. The default is GeoJSON.
 	Format schemas.Format
 	// Registry is the Schema Registry's URL. Credentials in it are not stored.
 	Registry string
 	// CRS defaults to what the first shapes declare or suggest.
-	CRS schemas.CRS
+	CRS schemas.CRS `for:"Build Run Replay"`
 	// CellSize is the bytes of uncompressed rows that a cell should hold.
-	CellSize int64
+	CellSize int64 `for:"Build Run Replay"`
 	// Layout is grid, str or rsgrove.
-	Layout string
+	Layout string `for:"Build Run Replay"`
 	// Cells is a SpatialHadoop master file whose cells are used in place of a layout.
-	Cells string
+	Cells string `for:"Build Run Replay"`
 	// Config is for the Mapper to read.
 	Config map[string]string
 
@@ -80,33 +80,34 @@ type Options struct {
 	Mapper func() partitioner.Mapper
 
 	// Input and Stdin say how Build reads files.
-	Input producer.Input
-	Stdin io.Reader
+	Input producer.Input `for:"Build MapReduce"`
+	Stdin io.Reader      `for:"Build MapReduce"`
 	// Overwrite lets Build replace an index.
-	Overwrite bool
+	Overwrite bool `for:"Build"`
 
 	// Roles are those that Run plays. The default is all three.
-	Roles Role
+	Roles Role `for:"Run"`
 	// From is where a replay or a new index starts; the latter defaults to earliest.
-	From schemas.Position
+	From schemas.Position `for:"Run Replay"`
 	// To is where a replay ends: by default where the index does, or latest for a new one.
-	To schemas.Position
+	To schemas.Position `for:"Replay"`
 	// UntilCaughtUp ends Run once the index has all that the topic held at the start.
-	UntilCaughtUp bool
+	UntilCaughtUp bool `for:"Run"`
 	// SkipLost goes on, and records the gap, where retention has overtaken the index.
-	SkipLost bool
+	SkipLost bool `for:"Run"`
 	// AllowCompacted lets Replay replace rows from a compacted topic, which may have lost some.
-	AllowCompacted bool
+	AllowCompacted bool `for:"Replay"`
 
 	// Interval is the time between commits while there is no backlog.
-	Interval time.Duration
+	Interval time.Duration `for:"Run"`
 	// Retention is how long a replaced version stays readable: an hour, or what a
 	// committer was last given, since it is stored with the index.
-	Retention time.Duration
+	Retention time.Duration `for:"Run Replay"`
 	// PlanSize caps the bytes of rows that one commit of a deployment takes on.
-	PlanSize int64
-	// ShufflePartitions bounds how many reducers can share the work.
-	ShufflePartitions int32
+	PlanSize int64 `for:"Run Replay"`
+	// ShufflePartitions bounds how many reducers can share the work. It must agree
+	// with the shuffle topic, if that exists.
+	ShufflePartitions int32 `for:"Run Replay"`
 	// SessionTimeout is how long a silent process keeps its partitions.
 	SessionTimeout time.Duration
 	// Deadline is how long a plan may go without progress before another replaces it.
@@ -122,9 +123,6 @@ type Options struct {
 	Progress func(step string, done, total int64)
 	// Ready hears whether every role of the process is in its consumer group.
 	Ready func(bool)
-
-	// WrapStore lets this module's tests put faults between the roles and the store.
-	WrapStore func(store.Store) store.Store
 }
 
 // DefaultMemory is three quarters of the container's limit or, with none, 224 MiB a core.
@@ -135,12 +133,10 @@ func DefaultMemory() int64 {
 	return int64(max(2, runtime.GOMAXPROCS(0))) * 224 << 20
 }
 
-// withDefaults fills in all but the index's settings, whose absence means "as stored".
+// withDefaults fills in all but those whose absence means "as the index has it".
 func (o Options) withDefaults() Options {
 	o.Roles = cmp.Or(o.Roles, Committer|Partitioner|Reducer)
 	o.Interval = cmp.Or(o.Interval, DefaultInterval)
-	o.PlanSize = cmp.Or(o.PlanSize, DefaultPlanSize)
-	o.ShufflePartitions = cmp.Or(o.ShufflePartitions, DefaultShufflePartitions)
 	o.SessionTimeout = cmp.Or(o.SessionTimeout, DefaultSessionTimeout)
 	o.Deadline = cmp.Or(o.Deadline, DefaultDeadline)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
@@ -152,9 +148,6 @@ func (o Options) withDefaults() Options {
 	}
 	if o.Ready == nil {
 		o.Ready = func(bool) {}
-	}
-	if o.WrapStore == nil {
-		o.WrapStore = func(st store.Store) store.Store { return st }
 	}
 	return o
 }

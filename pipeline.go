@@ -1,6 +1,7 @@
 package shapeloom
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,10 +84,10 @@ type pipeline struct {
 // connect opens the store at location, and checks that it and Kafka can be used.
 func (p *pipeline) connect(ctx context.Context, location string) (err error) {
 	p.kafka.Brokers, p.kafka.Options = p.Brokers, p.Kafka
-	if p.store, err = store.Open(ctx, location); err != nil {
+	p.store, err = store.Open(ctx, location)
+	if err != nil {
 		return err
 	}
-	p.store = p.WrapStore(p.store)
 	checks, checking := errgroup.WithContext(ctx)
 	checks.Go(func() error { return p.kafka.Check(checking) })
 	checks.Go(func() error { return reachable(checking, p.store) })
@@ -129,12 +130,17 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 		SessionTimeout: p.SessionTimeout, Ready: p.readiness(),
 	}
 	options := committer.Options{
-		Interval: p.Interval, Deadline: p.Deadline, PlanSize: p.PlanSize, Until: until, SkipLost: p.SkipLost,
-		ShufflePartitions: p.ShufflePartitions, Goal: goal,
+		Interval: p.Interval, Deadline: p.Deadline, PlanSize: cmp.Or(p.PlanSize, DefaultPlanSize), Until: until, SkipLost: p.SkipLost,
+		ShufflePartitions: cmp.Or(p.ShufflePartitions, DefaultShufflePartitions), Goal: goal,
 		Progress: func(phase protocol.Phase, done, total int) { p.Progress(string(phase), int64(done), int64(total)) },
 	}
 	if goal != nil {
 		env.RetryTimeout, options.Tries, options.Interval = boundedPatience, boundedTries, min(p.Interval, 100*time.Millisecond)
+	}
+	if p.Roles&Committer != 0 && !head.Settings.Built {
+		if err := p.prepareDeployment(ctx, head); err != nil {
+			return head, err
+		}
 	}
 	if goal != nil && goal(head) {
 		if err := committer.Check(ctx, p.client, head); err != nil {
@@ -144,7 +150,7 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 	}
 	if p.Roles&Committer != 0 {
 		// So that this process's workers need not wait for them.
-		if err := committer.CreateTopics(ctx, p.client, env.Names(), p.ShufflePartitions); err != nil {
+		if err := committer.CreateTopics(ctx, p.client, env.Names(), options.ShufflePartitions); err != nil {
 			return head, err
 		}
 	}
@@ -172,6 +178,18 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 		return head, err
 	}
 	return head, nil
+}
+
+// prepareDeployment is what a committer does to an index before its first plan.
+func (p *pipeline) prepareDeployment(ctx context.Context, head *table.Snapshot) error {
+	if p.ShufflePartitions != 0 {
+		shuffle, err := p.client.Topic(ctx, protocol.NamesOf(head.Settings.ID).Shuffle)
+		if err == nil && shuffle.Partitions != p.ShufflePartitions {
+			return fmt.Errorf("the index's shuffle topic has %d partitions, not %d: leave --shuffle-partitions out, or stop every role "+
+				"and run 'shapeloom remove', after which the topic is made anew", shuffle.Partitions, p.ShufflePartitions)
+		}
+	}
+	return fault.Retry(ctx, startPatience, func() error { return table.Mark(ctx, p.store, table.LiveMarker) })
 }
 
 func (p *pipeline) partitioner() partitioner.Options {

@@ -19,8 +19,7 @@ func Replay(ctx context.Context, options Options) (Result, error) {
 	if options.From.IsZero() {
 		return Result{}, badOptions("a replay needs --from")
 	}
-	options.Roles = 0
-	p, err := deploy(ctx, options)
+	p, err := deploy(ctx, options, "Replay")
 	if err != nil {
 		return Result{}, err
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"strings"
 	"time"
 
 	"github.com/shapeloom/shapeloom/internal/fault"
@@ -30,7 +28,7 @@ func Run(ctx context.Context, options Options) (result Result, err error) {
 			err = nil
 		}
 	}()
-	p, err := deploy(ctx, options)
+	p, err := deploy(ctx, options, "Run")
 	if err != nil {
 		return result, err
 	}
@@ -55,11 +53,12 @@ func Run(ctx context.Context, options Options) (result Result, err error) {
 }
 
 // deploy connects to the user's own Kafka.
-func deploy(ctx context.Context, options Options) (p *pipeline, err error) {
-	p = &pipeline{}
-	if p.Options, err = options.prepare(); err != nil {
+func deploy(ctx context.Context, options Options, call string) (*pipeline, error) {
+	options, err := options.prepare(call)
+	if err != nil {
 		return nil, err
 	}
+	p := &pipeline{Options: options}
 	if len(p.Brokers) == 0 {
 		return nil, badOptions("--brokers is required: the embedded broker is not crash-safe, so it serves only build")
 	}
@@ -176,7 +175,7 @@ func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*
 	if err := p.probe(ctx); err != nil {
 		return nil, err
 	}
-	if err := fault.Retry(ctx, startPatience, func() error { return checkVacant(ctx, p.store, false) }); err != nil {
+	if err := fault.Retry(ctx, startPatience, func() error { return table.CheckVacant(ctx, p.store, false) }); err != nil {
 		// The files may be the first segments of an index that has just appeared.
 		if head, _ := p.load(ctx); head != nil {
 			return head, nil
@@ -196,22 +195,6 @@ func (p *pipeline) create(ctx context.Context, settings manifest.Settings, layou
 		return err
 	})
 	return head, err
-}
-
-// checkVacant refuses a folder inside another index, and one with files in it, which
-// readers would take for segments and clean-up might take for orphans.
-func checkVacant(ctx context.Context, st store.Store, allowSegments bool) error {
-	if err := table.CheckOutside(st.Location("")); err != nil {
-		return fault.Permanent(err)
-	}
-	entries, err := st.List(ctx, "", "")
-	for _, entry := range entries {
-		_, segment := manifest.SegmentVersion(entry.Name)
-		if name := path.Base(entry.Name); !strings.HasPrefix(name, "_") && !strings.HasPrefix(name, ".") && (!segment || !allowSegments) {
-			return fault.Permanentf("%s is no index, and holds files such as %s: name an empty or a new folder", st.Location(""), name)
-		}
-	}
-	return err
 }
 
 // source looks up the index's topic, and makes sure that it is still the same one.

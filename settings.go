@@ -30,9 +30,12 @@ func (optionsError) Is(target error) bool { return target == ErrOptions }
 func badOptions(format string, args ...any) error { return optionsError{fmt.Errorf(format, args...)} }
 
 // prepare checks the options and fills in their defaults.
-func (o Options) prepare() (_ Options, err error) {
+func (o Options) prepare(call string) (_ Options, err error) {
+	if err := o.checkUsed(call); err != nil {
+		return o, err
+	}
 	switch {
-	case o.Index == "":
+	case o.Index == "" && call != "MapReduce":
 		return o, badOptions("no index is named")
 	case o.CellSize != 0 && o.CellSize < MinCellSize:
 		return o, badOptions("a cell size of %d bytes is below the least, 16KiB", o.CellSize)
@@ -55,6 +58,17 @@ func (o Options) prepare() (_ Options, err error) {
 	}
 	o.Input.Format.CRS = cmp.Or(o.Input.Format.CRS, o.CRS)
 	return o.withDefaults(), nil
+}
+
+// checkUsed refuses an option that call would ignore.
+func (o Options) checkUsed(call string) error {
+	for field, value := range reflect.ValueOf(o).Fields() {
+		calls := strings.Fields(field.Tag.Get("for"))
+		if len(calls) > 0 && !slices.Contains(calls, call) && !value.IsZero() {
+			return badOptions("%s does not use Options.%s, which is for %s", call, field.Name, strings.Join(calls, " and "))
+		}
+	}
+	return nil
 }
 
 // newSettings returns those of a new index, but for its topic.

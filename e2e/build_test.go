@@ -87,7 +87,7 @@ func TestBuildReplacesAnIndexOnlyIfAsked(t *testing.T) {
 	w.index = newIndex(t)
 	w.must(w.store().Replace(w.ctx, "notes.txt", []byte("mine")))
 	_, err = w.build(shapeloom.Options{Overwrite: true}, airports)
-	w.mustFail(err, "is no index", "notes.txt")
+	w.mustFail(err, "not a shapeloom index", "notes.txt")
 }
 
 func TestAnInterruptedBuildLeavesNothing(t *testing.T) {

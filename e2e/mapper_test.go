@@ -194,16 +194,16 @@ func TestStockJobsAreExactUnderCrashes(t *testing.T) {
 			options := shapeloom.Options{
 				Brokers: testkafka.Brokers(t), Memory: 64 << 10,
 				Mapper: func() partitioner.Mapper { return crashOnce{job.mapper, &mapperCrashed} },
-				WrapStore: func(st store.Store) store.Store {
-					return storetest.NewFaulty(st, func(op storetest.Op) storetest.Fault {
-						if op.Kind == storetest.Write && !replyLost.Swap(true) {
-							return storetest.LoseReply
-						}
-						return storetest.None
-					})
-				},
 			}
-			pairs, _, err := shapeloom.MapReduce(t.Context(), options, func(ctx context.Context, p *producer.Producer) (err error) {
+			ctx := store.WithWrapper(t.Context(), func(st store.Store) store.Store {
+				return storetest.NewFaulty(st, func(op storetest.Op) storetest.Fault {
+					if op.Kind == storetest.Write && !replyLost.Swap(true) {
+						return storetest.LoseReply
+					}
+					return storetest.None
+				})
+			})
+			pairs, _, err := shapeloom.MapReduce(ctx, options, func(ctx context.Context, p *producer.Producer) (err error) {
 				for _, r := range records {
 					err = errors.Join(err, p.Record(ctx, r.Key, r.Value))
 				}

@@ -142,8 +142,8 @@ func TestAPausedRoleWakesAfterItsSuccessorHasCleanedUp(t *testing.T) {
 			others.Roles = shapeloom.Committer | shapeloom.Partitioner | shapeloom.Reducer ^ c.role
 			successor.Roles, zombie.Roles = c.role, c.role
 			// So little memory that the partitioner has sent rows by the time it stops.
-			zombie.Kafka, zombie.WrapStore, zombie.Mapper, zombie.Memory = hold.network(), hold.store(c.kind, c.file), hold.mapper, 32<<10
-			all := []*process{w.start(others), w.start(zombie)}
+			zombie.Kafka, zombie.Mapper, zombie.Memory = hold.network(), hold.mapper, 32<<10
+			all := []*process{w.start(others), w.through(hold.store(c.kind, c.file)).start(zombie)}
 			t.Cleanup(hold.release)
 			w.send(100)
 			w.caughtUp()
@@ -188,9 +188,9 @@ func TestTwoCommittersAtOnce(t *testing.T) {
 	hold := newHold()
 	workers, first, second := w.options(), w.options(), w.options()
 	workers.Roles, first.Roles, second.Roles = shapeloom.Partitioner|shapeloom.Reducer, shapeloom.Committer, shapeloom.Committer
-	first.Kafka, first.WrapStore = hold.network(), hold.store(storetest.Create, ".json")
+	first.Kafka = hold.network()
 	w.start(workers)
-	zombie := w.start(first)
+	zombie := w.through(hold.store(storetest.Create, ".json")).start(first)
 	t.Cleanup(hold.release)
 	w.send(100)
 	w.caughtUp()
@@ -220,8 +220,9 @@ func TestRebalanceInTheMiddleOfATask(t *testing.T) {
 			hold := newHold()
 			first, second := w.options(), w.options()
 			first.Mapper, first.Memory = hold.mapper, 64<<10
+			firstStore := func(st store.Store) store.Store { return st }
 			if role == shapeloom.Reducer {
-				first.Mapper, first.WrapStore = newHold().mapper, func(st store.Store) store.Store {
+				first.Mapper, firstStore = newHold().mapper, func(st store.Store) store.Store {
 					return storetest.NewFaulty(st, func(op storetest.Op) storetest.Fault {
 						if op.Kind == storetest.Write {
 							hold.pass(true)
@@ -233,7 +234,7 @@ func TestRebalanceInTheMiddleOfATask(t *testing.T) {
 			var worked atomic.Bool
 			second.Roles = role
 			second.Mapper = func() partitioner.Mapper { worked.Store(true); return newHold().mapper() }
-			second.WrapStore = func(st store.Store) store.Store {
+			secondStore := func(st store.Store) store.Store {
 				return storetest.NewFaulty(st, func(op storetest.Op) storetest.Fault {
 					worked.CompareAndSwap(false, strings.HasSuffix(op.Name, ".parquet"))
 					return storetest.None
@@ -241,10 +242,10 @@ func TestRebalanceInTheMiddleOfATask(t *testing.T) {
 			}
 			w.send(2000)
 			held := hold.arm()
-			p := w.start(first)
+			p := w.through(firstStore).start(first)
 			t.Cleanup(hold.release)
 			w.awaits("a task is under way", held)
-			w.start(second)
+			w.through(secondStore).start(second)
 			w.until("the newcomer has taken over a task", worked.Load)
 			hold.release()
 			w.caughtUp()

@@ -18,6 +18,7 @@ import (
 func (w *world) replay(options shapeloom.Options, from, to string) (shapeloom.Result, error) {
 	w.must(options.From.UnmarshalText([]byte(from)))
 	w.must(options.To.UnmarshalText([]byte(to)))
+	options.Interval = 0
 	return shapeloom.Replay(w.ctx, options)
 }
 
@@ -90,6 +91,7 @@ func TestReplayBesideADeploymentAndAReader(t *testing.T) {
 	go func() {
 		options := w.options()
 		options.From, options.To = schemas.AtOffsets(map[int32]schemas.Offset{0: 100}), schemas.AtOffsets(map[int32]schemas.Offset{0: 600})
+		options.Interval = 0
 		r, err := shapeloom.Replay(w.ctx, options)
 		if err == nil && (r.NewRows != 460 || r.NewRejects != 20) {
 			err = fmt.Errorf("the replay gave %+v", r)

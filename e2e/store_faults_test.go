@@ -53,8 +53,7 @@ func (w *world) failEach(fault storetest.Fault, from string) {
 		var faulty *storetest.Faulty
 		run := *w
 		run.ctx = ctx
-		options := healthy
-		options.WrapStore = func(st store.Store) store.Store {
+		wrap := func(st store.Store) store.Store {
 			faulty = storetest.NewFaulty(st, storetest.At(ordinal, fault))
 			go func() {
 				select {
@@ -65,7 +64,7 @@ func (w *world) failEach(fault storetest.Fault, from string) {
 			}()
 			return faulty
 		}
-		_, err := run.catchUp(options)
+		_, err := run.through(wrap).catchUp(healthy)
 		crash()
 		if err != nil && fault != storetest.Crash {
 			w.Fatalf("operation %d: one fault ended the run: %v", ordinal, err)
@@ -87,7 +86,7 @@ func TestAFullDiskIsRiddenOut(t *testing.T) {
 	var refused atomic.Int64
 	options := w.options()
 	options.Retention = 1
-	options.WrapStore = func(st store.Store) store.Store {
+	wrap := func(st store.Store) store.Store {
 		return storetest.NewFaulty(st, func(op storetest.Op) storetest.Fault {
 			if !full.Load() || !op.Kind.Writes() {
 				return storetest.None
@@ -96,7 +95,7 @@ func TestAFullDiskIsRiddenOut(t *testing.T) {
 			return storetest.DiskFull
 		})
 	}
-	p := w.start(options)
+	p := w.through(wrap).start(options)
 	w.send(300)
 	w.caughtUp()
 	version := w.head().Version

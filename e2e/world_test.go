@@ -160,6 +160,13 @@ func (w *world) send(n int) {
 	w.produce(records...)
 }
 
+// through returns the world as a process sees it whose store is wrapped.
+func (w *world) through(wrap func(store.Store) store.Store) *world {
+	view := *w
+	view.ctx = store.WithWrapper(w.ctx, wrap)
+	return &view
+}
+
 // process is one call of shapeloom.Run.
 type process struct {
 	cancel context.CancelFunc

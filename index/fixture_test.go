@@ -73,7 +73,7 @@ func (f *fixture) commit(rows []schemas.Row, remove ...manifest.Segment) {
 	change.State.Columns, _ = change.State.Columns.Evolve(encoder.Fields())
 	for cell, encoded := range byCell {
 		batches := []wire.Batch{{Fields: wire.FieldNames(encoder.Fields()), Rows: encoded}}
-		path := manifest.NewSegmentPath(f.head.Version+1, cell)
+		path := manifest.NewSegmentPath(f.head.Version+1, cell, manifest.NewID())
 		change.Add = append(change.Add, must(segment.Write(f.t.Context(), f.store, path, cell, change.State.Columns, change.State.CRS, batches)))
 	}
 	f.head = must(table.Commit(f.t.Context(), f.store, f.head, change))

@@ -82,7 +82,7 @@ func (f *history) write(cell manifest.CellID, rows []schemas.Row) manifest.Segme
 	if cell == manifest.RejectCell {
 		columns = typing.RejectColumns()
 	}
-	path := manifest.NewSegmentPath(f.Version+1, cell)
+	path := manifest.NewSegmentPath(f.Version+1, cell, manifest.NewID())
 	return must(segment.Write(f.t.Context(), f.Store, path, cell, columns, schemas.LonLat, []wire.Batch{batch}))
 }
 

@@ -147,7 +147,7 @@ func (p *packer) flush(h *heap) error {
 	if h.cell == manifest.RejectCell {
 		columns = typing.RejectColumns()
 	}
-	path := manifest.NewSegmentPath(p.task.Plan.Base+1, h.cell)
+	path := manifest.NewSegmentPath(p.task.Plan.Base+1, h.cell, p.task.Plan.ID)
 	written, err := segment.Write(p.ctx, p.store, path, h.cell, columns, p.task.Plan.CRS, batches)
 	if err != nil {
 		return fmt.Errorf("writing segment %s: %w", path, err)

@@ -71,7 +71,7 @@ func (g *grouper) seal() (*protocol.Sealed, error) {
 		g.task.Progress()
 	}
 	cell := manifest.CellID(g.task.Reductions[g.task.Index].Partition)
-	written, err := pairs.Write(g.ctx, g.store, manifest.NewSegmentPath(g.task.Plan.Base+1, cell), cell, reduced)
+	written, err := pairs.Write(g.ctx, g.store, manifest.NewSegmentPath(g.task.Plan.Base+1, cell, g.task.Plan.ID), cell, reduced)
 	return &protocol.Sealed{Segments: []manifest.Segment{written}}, err
 }
 

@@ -48,7 +48,7 @@ func ParsePosition(text string) (Position, error) {
 		partition, badPartition := strconv.ParseUint(left, 10, 31)
 		offset, badOffset := strconv.ParseUint(right, 10, 63)
 		if badPartition != nil || badOffset != nil {
-			return Position{}, fmt.Errorf("%q is no position: give earliest, latest, "+
+			return Position{}, fmt.Errorf("%q is not a position: give earliest, latest, "+
 				"a time with its zone such as 2026-01-31T12:00:00Z, or partition:offset pairs such as 0:120,1:75", text)
 		}
 		if _, twice := offsets[int32(partition)]; twice {

@@ -10,11 +10,9 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // version is set by the release script.
@@ -45,13 +43,13 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		Use:   "shapeloom",
 		Short: "Turn files or a Kafka topic of shapes into indexed GeoParquet",
 		Long: "Turn files or a Kafka topic of shapes into indexed GeoParquet.\n\n" +
-			"Every flag also reads SHAPELOOM_<FLAG>, such as SHAPELOOM_CELL_SIZE.\n" +
+			"Connection and deployment flags also read SHAPELOOM_<FLAG>, such as SHAPELOOM_BROKERS.\n" +
 			"Exit codes: 0 done, 1 failed, 2 wrong usage, 3 done but some records were rejected.",
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(readEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			err := errors.Join(readEnvironment(cmd), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 			started = err == nil
 			return err
 		},
@@ -93,19 +91,6 @@ func withUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-// readEnvironment fills the flags that the command line left unset.
-func readEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		name := "SHAPELOOM_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !f.Changed {
-			if bad := flags.Set(f.Name, value); bad != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", name, bad))
-			}
-		}
-	})
-	return err
 }
 
 func buildVersion() string {

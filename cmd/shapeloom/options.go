@@ -63,7 +63,7 @@ func (f *pipelineFlags) source() {
 	f.layout()
 	flags.DurationVar(&f.Retention, "retention", 0, "how long a replaced version stays readable; stored with the index (default 1h)")
 	flags.Var((*size)(&f.PlanSize), "plan-size", "the most uncompressed rows that one commit takes on (default 1GiB)")
-	flags.Int32Var(&f.ShufflePartitions, "shuffle-partitions", shapeloom.DefaultShufflePartitions, "partitions of a new shuffle topic, and so the most reducers")
+	flags.Int32Var(&f.ShufflePartitions, "shuffle-partitions", 0, "`N` partitions of the shuffle topic, and so the most reducers (default 16)")
 	flags.DurationVar(&f.Deadline, "deadline", shapeloom.DefaultDeadline, "how long a plan may go without progress")
 }
 
@@ -104,7 +104,6 @@ func (f *pipelineFlags) run(bounded bool, call func(context.Context, shapeloom.O
 		f.Metrics, f.Ready = server.Registry, server.SetReady
 		f.Log.Info("listening", "address", server.Addr())
 	}
-	f.Stdin = f.cmd.InOrStdin()
 	f.budget()
 	if !bounded {
 		_, err := call(ctx, f.Options)
@@ -169,7 +168,7 @@ func (s *size) String() string {
 func (s *size) Set(text string) error {
 	n, err := humanize.ParseBytes(text)
 	if err != nil || n == 0 || n > math.MaxInt64/4 {
-		return fmt.Errorf("%q is no size such as 64MiB", text)
+		return fmt.Errorf("%q is not a size: give one such as 64MiB", text)
 	}
 	*s = size(n)
 	return nil

@@ -31,6 +31,7 @@ func buildCommand() *cobra.Command {
 	inputFlags(cmd.Flags(), &f.Input)
 	f.layout()
 	cmd.RunE = func(_ *cobra.Command, files []string) error {
+		f.Stdin = cmd.InOrStdin()
 		return f.run(true, func(ctx context.Context, o shapeloom.Options) (shapeloom.Result, error) {
 			return shapeloom.Build(ctx, o, shapeloom.Files(files...))
 		})
@@ -80,7 +81,7 @@ func reducerCommand() *cobra.Command {
 
 func serviceCommand(roles shapeloom.Role, cmd cobra.Command) (*cobra.Command, *pipelineFlags) {
 	f := newPipelineFlags(&cmd)
-	f.Roles = roles
+	f.Roles, cmd.Annotations = roles, map[string]string{serviceAnnotation: "true"}
 	f.service()
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

@@ -32,9 +32,12 @@ func TestBuildCommand(t *testing.T) {
 	expect(t, "", "rejects ships", 0, `:3"`, `"Bea,5,north`, `:4"`, `"Cy,181,91`, "off the globe")
 	expect(t, "", "query ships --bbox 4,52,5,53", 0, `"Ada"`)
 	expect(t, ships, "build - -o ships", exitFailed, "--overwrite")
-	t.Setenv("SHAPELOOM_OVERWRITE", "true")
-	t.Setenv("SHAPELOOM_CRS", "none")
-	expect(t, ships, "build - -o ships", exitRejected, "Indexed 3 rows", "no CRS")
+	for name, value := range map[string]string{"OVERWRITE": "true", "VERSION": "0", "LIMIT": "1", "BBOX": "0,0,0,0"} {
+		t.Setenv("SHAPELOOM_"+name, value)
+	}
+	expect(t, "", "query ships --count", 0, "2\n")
+	expect(t, ships, "build - -o ships", exitFailed, "--overwrite")
+	expect(t, ships, "build - -o ships --overwrite --crs none", exitRejected, "Indexed 3 rows", "no CRS")
 
 	expect(t, "", "build missing.csv -o other", exitFailed, "missing.csv")
 	if _, err := os.Stat("other"); err == nil {
@@ -58,7 +61,7 @@ func TestWrongUsage(t *testing.T) {
 	for line, word := range map[string]string{
 		"build a.csv":                          "output",
 		"build -o x":                           "arg",
-		"build a.csv -o x --cell-size big":     "no size",
+		"build a.csv -o x --cell-size big":     "not a size",
 		"build a.csv -o x --cell-size 1":       "16KiB",
 		"build a.csv -o x --memory 512":        "give a unit",
 		"build a.csv -o x --cells s3://b/m":    "local files",
@@ -69,7 +72,7 @@ func TestWrongUsage(t *testing.T) {
 		"reducer x":                            "--brokers",
 		"produce a.csv --topic t":              "--brokers",
 		"replay x --brokers b":                 "from",
-		"replay x --brokers b --from tomorrow": "no position",
+		"replay x --brokers b --from tomorrow": "not a position",
 		"frobnicate":                           "unknown command",
 	} {
 		expect(t, "", line, exitUsage, word)

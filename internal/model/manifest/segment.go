@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"path"
+	"strconv"
 	"strings"
 
 	"github.com/shapeloom/shapeloom/schemas"
@@ -39,28 +40,38 @@ type Segment struct {
 }
 
 // NewSegmentPath returns a path that was never used before. It holds the version
-// that the file is meant for, which is how clean-up tells an orphan from a file
-// that may yet be committed.
-func NewSegmentPath(v schemas.Version, cell CellID) string {
-	folder, name := "", fmt.Sprintf("cell%d", cell)
+// that the file is meant for and half of its plan's id, which is how clean-up tells
+// an orphan from a file that may yet be committed.
+func NewSegmentPath(v schemas.Version, cell CellID, plan string) string {
+	id := planPrefix(plan) + NewID()[idLength/2:]
 	switch cell {
 	case NullCell:
-		name = "null"
+		return fmt.Sprintf("v%d-null-%s.parquet", v, id)
 	case RejectCell:
-		folder, name = RejectsFolder, "rejects"
+		// Not .parquet, or DuckDB would count rejects among a built folder's rows.
+		return fmt.Sprintf("%s/v%d-rejects-%s.rejects", RejectsFolder, v, id)
 	}
-	return path.Join(folder, fmt.Sprintf("v%d-%s-%s.parquet", v, name, NewID()))
+	return fmt.Sprintf("v%d-cell%d-%s.parquet", v, cell, id)
 }
+
+func planPrefix(plan string) string { return plan[:idLength/2] }
+
+// WrittenBy reports whether the segment at path is of the plan with that id.
+func WrittenBy(path, plan string) bool { return strings.Contains(path, "-"+planPrefix(plan)) }
 
 // SegmentVersion returns the version in a path from NewSegmentPath, and false
 // for any other path.
 func SegmentVersion(p string) (v schemas.Version, ok bool) {
-	parts := strings.Split(path.Base(p), "-")
-	if len(parts) != 3 || len(parts[2]) != idLength+len(".parquet") || path.Ext(p) != ".parquet" {
+	stem, extension, _ := strings.Cut(path.Base(p), ".")
+	version, stem, _ := strings.Cut(stem, "-")
+	cell, id, _ := strings.Cut(stem, "-")
+	version, numbered := strings.CutPrefix(version, "v")
+	n, err := strconv.ParseUint(version, 10, 63)
+	ours := cell == "null" || cell == "rejects" || strings.TrimRight(cell, "0123456789") == "cell"
+	if err != nil || !numbered || !ours || len(id) != idLength || extension != "parquet" && extension != "rejects" {
 		return 0, false
 	}
-	_, err := fmt.Sscanf(parts[0]+"-", "v%d-", &v)
-	return v, err == nil
+	return schemas.Version(n), true
 }
 
 const idLength = 16

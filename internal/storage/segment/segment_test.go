@@ -114,7 +114,7 @@ func newStore(tb testing.TB) store.Store {
 func write(tb testing.TB, st store.Store, cell manifest.CellID, rows []schemas.Row) manifest.Segment {
 	tb.Helper()
 	batches, columns := encode(rows)
-	return must(Write(tb.Context(), st, manifest.NewSegmentPath(1, cell), cell, columns, schemas.LonLat, batches))
+	return must(Write(tb.Context(), st, manifest.NewSegmentPath(1, cell, manifest.NewID()), cell, columns, schemas.LonLat, batches))
 }
 
 func open(tb testing.TB, st store.Store, meta manifest.Segment) *Reader {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"strings"
@@ -16,6 +17,14 @@ import (
 // Open returns the store at a folder's path or an s3://bucket/prefix URL. It
 // creates nothing, and the location need not exist yet.
 func Open(ctx context.Context, location string) (Store, error) {
+	st, err := open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	return wrapped(ctx, st), nil
+}
+
+func open(ctx context.Context, location string) (Store, error) {
 	if location == "" {
 		return nil, errors.New("the index's path is empty: name a folder or s3://bucket/prefix")
 	}
@@ -34,6 +43,14 @@ func Open(ctx context.Context, location string) (Store, error) {
 
 // IsURL reports whether location is anything but a local path.
 func IsURL(location string) bool { return strings.Contains(location, "://") }
+
+// Room returns how many more bytes st can take, or the largest int64 if nothing says.
+func Room(st Store) int64 {
+	if IsURL(st.Location("")) {
+		return math.MaxInt64
+	}
+	return freeBytes(st.Location(""))
+}
 
 // temporaryPrefix hides a file from Delta, Hadoop and Arrow readers.
 const temporaryPrefix = ".shapeloom-tmp-"

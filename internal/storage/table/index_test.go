@@ -49,7 +49,7 @@ func creation() Change {
 func fakeSegment(base *Snapshot, cell manifest.CellID, rows int64) manifest.Segment {
 	x, at := rand.Float64()*100, schemas.Offset(base.State.Records)
 	return manifest.Segment{
-		Path: manifest.NewSegmentPath(base.Version+1, cell), Cell: cell, Rows: rows, Bytes: 1, Weight: 100 * rows,
+		Path: manifest.NewSegmentPath(base.Version+1, cell, manifest.NewID()), Cell: cell, Rows: rows, Bytes: 1, Weight: 100 * rows,
 		Extent:  schemas.Box{MinX: x, MinY: -x, MaxX: x + 1, MaxY: x},
 		Offsets: manifest.Ranges{0: {Start: at, End: at + 5}, 1: {Start: at, End: at + 1}, 3: {Start: 0, End: 1}},
 		MinTime: 1_700_000_000_000, MaxTime: 1_700_000_000_999, Checksum: rand.Uint32(), Tail: 7, TailChecksum: rand.Uint32(),

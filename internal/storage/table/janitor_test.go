@@ -50,10 +50,10 @@ func TestJanitorDeletesOnlyWhatIsDead(t *testing.T) {
 	check(t, x.st.Replace(ctx, MasterName, staleGrid))
 	kept := []string{
 		"notes.txt", "v1-mine.parquet", "_rejects/README", ".hidden", logFolder + "/00000000000000000001.crc",
-		manifest.NewSegmentPath(4, 1), manifest.NewSegmentPath(9, manifest.RejectCell), store.TemporaryName(""),
+		manifest.NewSegmentPath(4, 1, manifest.NewID()), manifest.NewSegmentPath(9, manifest.RejectCell, manifest.NewID()), store.TemporaryName(""),
 	}
 	dead := []string{
-		manifest.NewSegmentPath(3, 1), manifest.NewSegmentPath(1, manifest.RejectCell),
+		manifest.NewSegmentPath(3, 1, manifest.NewID()), manifest.NewSegmentPath(1, manifest.RejectCell, manifest.NewID()),
 		store.TemporaryName(""), store.TemporaryName(logFolder),
 	}
 	old := time.Now().Add(-time.Hour)

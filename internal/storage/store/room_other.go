@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package store
+
+import "math"
+
+func freeBytes(string) int64 { return math.MaxInt64 }
