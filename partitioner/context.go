@@ -123,7 +123,7 @@ func (c *Context) place() string {
 		return fmt.Sprintf("topic %s, partition %d, before or after offsets %v", c.task.Plan.Source.Name, split.Partition, split.Range)
 	}
 	place := fmt.Sprintf("topic %s, partition %d, offset %d", c.task.Plan.Source.Name, split.Partition, c.record.Offset)
-	if file := c.record.Header(schemas.PlaceHeader); file != nil {
+	if file := c.record.Header(decode.PlaceHeader); file != nil {
 		place += fmt.Sprintf(" (%s)", file)
 	}
 	return place
@@ -221,7 +221,7 @@ func (c *Context) Emit(key, value []byte) error {
 // a Reducer has nowhere to store it, and fails.
 func (c *Context) Reject(r schemas.Reject) error {
 	if r.Place == "" {
-		r.Place = string(c.record.Header(schemas.PlaceHeader))
+		r.Place = string(c.record.Header(decode.PlaceHeader))
 	}
 	described := func() string { return cmp.Or(r.Place, c.place()) + ": " + r.Reason }
 	if c.task.Plan.Settings.Pairs {

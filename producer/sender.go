@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -108,7 +109,7 @@ func recordLimit(ctx context.Context, options []kgo.Opt, topic string) (int, err
 	described, _ := configs.On(topic, nil)
 	for _, config := range described.Configs {
 		if limit, err := strconv.Atoi(config.MaybeValue()); config.Key == "max.message.bytes" && err == nil {
-			return min(limit, schemas.MaxRecordBytes+packBytes), nil
+			return min(limit, decode.MaxRecordBytes+packBytes), nil
 		}
 	}
 	return requestBytes - packBytes, nil

@@ -1,13 +1,5 @@
 package schemas
 
-// Headers that the producer package sets. Other producers need none.
-const (
-	// FormatHeader holds a Format as JSON, which overrides the index's for that record.
-	FormatHeader = "shapeloom-format"
-	// PlaceHeader holds "file:line" of the record's first byte, or "file:row" of its first row.
-	PlaceHeader = "shapeloom-place"
-)
-
 // Format says how to read a source record. The zero Format reads GeoJSON.
 type Format struct {
 	Name string `json:"name,omitempty"`
@@ -34,11 +26,3 @@ type Format struct {
 	// is from. A shape that starts left of it or below it is another partition's.
 	Corner *[2]float64 `json:"corner,omitempty"`
 }
-
-// MaxRecordBytes limits one source record, and so one shape.
-const MaxRecordBytes = 512 << 20
-
-// PackedFormat names the format of typed sources, such as Parquet files and Go
-// values. A record is one frame that holds each field's name as a frame, and then
-// a frame for each wire row. A row's geometry may be any kind of WKB.
-const PackedFormat = "shapes"

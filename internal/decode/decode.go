@@ -4,11 +4,11 @@ package decode
 
 import (
 	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/packed"
 
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"maps"
@@ -70,7 +70,7 @@ type newReader func(schemas.Format, Options) (reader, error)
 func Formats() []string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(messageFormats)), maps.Keys(fileFormats))
 	slices.Sort(names)
-	return slices.DeleteFunc(names, func(name string) bool { return name == schemas.PackedFormat })
+	return slices.DeleteFunc(names, func(name string) bool { return name == packed.Format })
 }
 
 func open(format schemas.Format, options Options) (reader, error) {
@@ -84,19 +84,6 @@ func open(format schemas.Format, options Options) (reader, error) {
 		return create(format, options)
 	}
 	return nil, fmt.Errorf("unknown format %q: choose one of %s", format.Name, strings.Join(Formats(), ", "))
-}
-
-// Header is what schemas.FormatHeader holds.
-type Header struct {
-	schemas.Format
-	// Folders are attributes of every shape that has none of their name.
-	Folders []Folder `json:"folders,omitempty"`
-}
-
-// Folder is a column that a file's folder stands for, as in state=CA. Its text is typed like a CSV cell.
-type Folder struct {
-	Name string `json:"name"`
-	Text string `json:"text"`
 }
 
 // Decoder reads records one after another. It is not safe for concurrent use.
@@ -129,10 +116,10 @@ func New(format schemas.Format, options Options) (*Decoder, error) {
 func (d *Decoder) Decode(ctx context.Context, record *schemas.Record, sink Sink) error {
 	format, err := d.formatOf(record)
 	if err != nil {
-		return rejectRecord(record, sink, fmt.Errorf("header %s: %w", schemas.FormatHeader, err))
+		return rejectRecord(record, sink, fmt.Errorf("header %s: %w", FormatHeader, err))
 	}
-	if len(record.Value) > schemas.MaxRecordBytes {
-		return rejectRecord(record, sink, fmt.Errorf("the record is larger than %d MiB: split it", schemas.MaxRecordBytes>>20))
+	if len(record.Value) > MaxRecordBytes {
+		return rejectRecord(record, sink, fmt.Errorf("the record is larger than %d MiB: split it", MaxRecordBytes>>20))
 	}
 	d.sink = recordSink{Sink: sink, record: record, crs: format.crs, folders: format.folders}
 	err = format.read(ctx, record, &d.sink)
@@ -141,13 +128,13 @@ func (d *Decoder) Decode(ctx context.Context, record *schemas.Record, sink Sink)
 }
 
 func (d *Decoder) formatOf(record *schemas.Record) (opened, error) {
-	header := record.Header(schemas.FormatHeader)
+	header := record.Header(FormatHeader)
 	if header == nil {
 		return d.plain, nil
 	}
 	if d.described.reader == nil || !bytes.Equal(header, d.header) {
-		var format Header
-		if err := json.Unmarshal(header, &format); err != nil {
+		format, err := parseHeader(header)
+		if err != nil {
 			return opened{}, err
 		}
 		described, err := open(format.Format, d.options)

@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/packed"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
-	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -42,13 +42,13 @@ func (c *tally) Reject(schemas.Reject) error {
 }
 
 func packedRecord(rows int) []byte {
-	var encoder wire.RowEncoder
+	var encoder packed.Encoder
 	shape := schemas.Shape{Geometry: geometry.AppendPoint(nil, 1, 2), Attributes: []schemas.Attribute{
 		{Name: "a", Value: schemas.StringValue("text")}, {Name: "b", Value: schemas.IntValue(1)},
 	}}
-	record := wire.AppendFrame(nil, []byte("\x01a\x01b"))
+	record := packed.AppendFrame(nil, []byte("\x01a\x01b"))
 	for range rows {
-		record = wire.AppendFrame(record, encoder.Append(nil, &shape, &schemas.Origin{}))
+		record = packed.AppendFrame(record, encoder.AppendRow(nil, &shape))
 	}
 	return record
 }
@@ -69,7 +69,7 @@ var fileRecords = []struct {
 		schemas.Format{Name: "csv", Columns: []string{"id", "kind", "size", "wkt"}, Delimiter: ";", Decimal: ","},
 		repeatedRows(`7;house;12,75;"SRID=5070;POLYGON ((-89.234504 31.953764, -89.234604 31.953764, -89.234604 31.953864, -89.234504 31.953764))"`),
 	},
-	{schemas.Format{Name: schemas.PackedFormat}, packedRecord(fileRows)},
+	{schemas.Format{Name: packed.Format}, packedRecord(fileRows)},
 	{schemas.Format{Name: "rect"}, repeatedRows("913,16,924,51")},
 	{schemas.Format{Name: "polygon"}, repeatedRows("3,0,0,1,0,1,1")},
 	{schemas.Format{Name: "osmpoint"}, repeatedRows("1\t2\t3\t[a#b,c#d]")},
@@ -111,7 +111,7 @@ func TestCSVRecordWithItsOwnHeader(t *testing.T) {
 }
 
 func FuzzFileFormats(f *testing.F) {
-	formats := []schemas.Format{{Name: "csv"}, {Name: "osm"}, {Name: schemas.PackedFormat, X: "a", Y: "b"}}
+	formats := []schemas.Format{{Name: "csv"}, {Name: "osm"}, {Name: packed.Format, X: "a", Y: "b"}}
 	f.Add(uint8(0), []byte("a,a,,wkt\n1,2,3,POINT (1 2)"))
 	f.Add(uint8(1), []byte("1\tPOINT (1 2)\t[a#b]"))
 	f.Add(uint8(2), packedRecord(2))

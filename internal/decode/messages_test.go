@@ -69,7 +69,7 @@ func expectLines(t *testing.T, got []string, want ...string) {
 func messageOf(value string) *schemas.Record { return &schemas.Record{Value: []byte(value)} }
 
 func linesAt(place, value string) *schemas.Record {
-	return &schemas.Record{Value: []byte(value), Headers: []schemas.Header{{Key: schemas.PlaceHeader, Value: []byte(place)}}}
+	return &schemas.Record{Value: []byte(value), Headers: []schemas.Header{{Key: decode.PlaceHeader, Value: []byte(place)}}}
 }
 
 // example is a message and its transcript.
@@ -238,7 +238,7 @@ func TestWKTAndWKB(t *testing.T) {
 
 func TestFormatHeaderOverridesTheIndexFormat(t *testing.T) {
 	with := func(header, value string) *schemas.Record {
-		return &schemas.Record{Value: []byte(value), Headers: []schemas.Header{{Key: schemas.FormatHeader, Value: []byte(header)}}}
+		return &schemas.Record{Value: []byte(value), Headers: []schemas.Header{{Key: decode.FormatHeader, Value: []byte(header)}}}
 	}
 	const wkt = `{"name":"wkt","crs":"EPSG:5070"}`
 	got := transcribe(t, schemas.Format{}, "", with(wkt, "POINT (1 2)"), with(`{"name":"x"}`, "?"), with(wkt, "POINT (1 2)"), messageOf(pointJSON))
@@ -256,7 +256,7 @@ func TestMessageLimits(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = decoder.Decode(t.Context(), &schemas.Record{Value: make([]byte, schemas.MaxRecordBytes+1)}, new(shapeCounter))
+	err = decoder.Decode(t.Context(), &schemas.Record{Value: make([]byte, decode.MaxRecordBytes+1)}, new(shapeCounter))
 	if err == nil || !strings.Contains(err.Error(), "larger than 512 MiB") {
 		t.Errorf("an oversized record gave %v", err)
 	}

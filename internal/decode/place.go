@@ -31,7 +31,7 @@ func mark(sink Sink, at shapeStart) {
 
 // placeAfter returns the place that lies n lines or rows after the record's first.
 func placeAfter(record *schemas.Record, n int) string {
-	header := record.Header(schemas.PlaceHeader)
+	header := record.Header(PlaceHeader)
 	colon := bytes.LastIndexByte(header, ':')
 	first, err := strconv.Atoi(string(header[colon+1:]))
 	if colon < 0 || err != nil {
@@ -75,4 +75,4 @@ func (p *places) deliver(record *schemas.Record, start, end int, sink Sink, shap
 	return err
 }
 
-func fromFile(record *schemas.Record) bool { return record.Header(schemas.PlaceHeader) != nil }
+func fromFile(record *schemas.Record) bool { return record.Header(PlaceHeader) != nil }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/packed"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -25,13 +26,13 @@ func TestPlaceOfEachShape(t *testing.T) {
 		value string
 		want  []string
 	}{
-		"csv":                {"x,y,n\n1,2,\"a\nb\"\nbad\n3,4,c", []string{"f:11", "f:14"}},
-		"json":               {"{\"x\":1,\"y\":2}\n\n{\"x\":1,\"y\":2}", []string{"f:10", "f:12"}},
-		"wkt":                {"POINT (1 2)\nPOINT (3 4)", []string{"f:10", "f:11"}},
-		schemas.PackedFormat: {string(packedRecord(2)), []string{"f:10", "f:11"}},
+		"csv":         {"x,y,n\n1,2,\"a\nb\"\nbad\n3,4,c", []string{"f:11", "f:14"}},
+		"json":        {"{\"x\":1,\"y\":2}\n\n{\"x\":1,\"y\":2}", []string{"f:10", "f:12"}},
+		"wkt":         {"POINT (1 2)\nPOINT (3 4)", []string{"f:10", "f:11"}},
+		packed.Format: {string(packedRecord(2)), []string{"f:10", "f:11"}},
 	} {
 		sink := &placeSink{decoder: fileDecoder(t, schemas.Format{Name: name})}
-		record := &schemas.Record{Value: []byte(c.value), Headers: []schemas.Header{{Key: schemas.PlaceHeader, Value: []byte("f:10")}}}
+		record := &schemas.Record{Value: []byte(c.value), Headers: []schemas.Header{{Key: decode.PlaceHeader, Value: []byte("f:10")}}}
 		if err := sink.decoder.Decode(t.Context(), record, sink); err != nil || !slices.Equal(sink.places, c.want) {
 			t.Errorf("%s: got %q and %v, want %q", name, sink.places, err, c.want)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/shapeloom/shapeloom/internal/decode/packed"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
@@ -23,17 +24,15 @@ func (f *file) sendIndex(ctx context.Context) error {
 		return fmt.Errorf("reading it as a shapeloom index: %w", err)
 	}
 	system := cmp.Or(version.State.CRS, version.Settings.CRS, schemas.LonLat)
-	out, err := f.out.open(f.name(), schemas.Format{Name: schemas.PackedFormat, CRS: system}, f.folders...)
+	out, err := f.out.open(f.name(), schemas.Format{Name: packed.Format, CRS: system}, f.folders...)
 	if err != nil {
 		return err
 	}
 	w := &rowWriter{out: out, first: 1}
-	// Rows leave out their nulls, so one row that is never sent fixes the columns' order.
-	var columns schemas.Shape
+	// Rows leave out their nulls, so they cannot give the columns' order.
 	for _, c := range version.State.Columns {
-		columns.Attributes = append(columns.Attributes, schemas.Attribute{Name: c.Field})
+		w.encoder.Field(c.Field)
 	}
-	w.encoder.Append(nil, &columns, &schemas.Origin{})
 	for _, meta := range version.Segments {
 		if err := sendSegment(ctx, st, meta, w); err != nil {
 			return err

@@ -36,9 +36,9 @@ func (o Output) open(file string, format schemas.Format, folders ...decode.Folde
 		return nil, fmt.Errorf("describing the format: %w", err)
 	}
 	s := &stream{Output: o, file: file}
-	s.record.Headers = []schemas.Header{{Key: schemas.FormatHeader, Value: header}}
+	s.record.Headers = []schemas.Header{{Key: decode.FormatHeader, Value: header}}
 	if file != "" {
-		s.record.Headers = append(s.record.Headers, schemas.Header{Key: schemas.PlaceHeader, Value: []byte(file + ":")})
+		s.record.Headers = append(s.record.Headers, schemas.Header{Key: decode.PlaceHeader, Value: []byte(file + ":")})
 	}
 	return s, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shapeloom/shapeloom/internal/decode/packed"
 	"github.com/shapeloom/shapeloom/internal/input/geoparquet"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -30,7 +31,7 @@ func (f *file) sendParquet(ctx context.Context, path string) error {
 	}
 	asked := f.format
 	table, err := geoparquet.Open(r, info.Size(), schemas.Format{
-		Name: schemas.PackedFormat, Geometry: asked.Geometry, X: asked.X, Y: asked.Y, Z: asked.Z, CRS: asked.CRS,
+		Name: packed.Format, Geometry: asked.Geometry, X: asked.X, Y: asked.Y, Z: asked.Z, CRS: asked.CRS,
 	})
 	if err != nil {
 		return err

@@ -3,8 +3,8 @@ package input
 import (
 	"context"
 
+	"github.com/shapeloom/shapeloom/internal/decode/packed"
 	"github.com/shapeloom/shapeloom/internal/geo/crs"
-	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -26,14 +26,14 @@ func (s *Shapes) Add(ctx context.Context, shape *schemas.Shape) error {
 		if err := s.Flush(ctx); err != nil {
 			return err
 		}
-		out, err := s.open("", schemas.Format{Name: schemas.PackedFormat, CRS: system})
+		out, err := s.open("", schemas.Format{Name: packed.Format, CRS: system})
 		if err != nil {
 			return err
 		}
 		s.rows, s.crs = &rowWriter{out: out}, shape.CRS
 	}
 	if s.rows.count == 0 { // a record names only the fields of its own shapes
-		s.rows.encoder = wire.RowEncoder{}
+		s.rows.encoder = packed.Encoder{}
 	}
 	return s.rows.add(ctx, shape)
 }
@@ -51,19 +51,19 @@ type rowWriter struct {
 	out *stream
 	// first is the number of the first row in rows, from 1, and count is how many there are.
 	first, count       int64
-	encoder            wire.RowEncoder
+	encoder            packed.Encoder
 	row, rows, scratch []byte
 }
 
 func (w *rowWriter) add(ctx context.Context, s *schemas.Shape) error {
-	w.row = w.encoder.Append(w.row[:0], s, &schemas.Origin{})
+	w.row = w.encoder.AppendRow(w.row[:0], s)
 	// A long row travels alone, so that it takes no others over the topic's limit.
 	if len(w.row) > w.out.RecordBytes/2 {
 		if err := w.flush(ctx); err != nil {
 			return err
 		}
 	}
-	w.rows = wire.AppendFrame(w.rows, w.row)
+	w.rows = packed.AppendFrame(w.rows, w.row)
 	w.count++
 	if len(w.rows) < w.out.RecordBytes {
 		return nil
@@ -75,11 +75,7 @@ func (w *rowWriter) flush(ctx context.Context) error {
 	if w.count == 0 {
 		return nil
 	}
-	var names []byte
-	for _, f := range w.encoder.Fields() {
-		names = wire.AppendFrame(names, []byte(f.Name))
-	}
-	w.scratch = append(wire.AppendFrame(w.scratch[:0], names), w.rows...)
+	w.scratch = append(w.encoder.AppendNames(w.scratch[:0]), w.rows...)
 	first := w.first
 	w.first, w.count, w.rows = first+w.count, 0, w.rows[:0]
 	return w.out.send(ctx, first, w.scratch)

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/text/split"
-	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // windowBytes is how much of a text file is in memory, unless one row is longer.
@@ -128,11 +128,11 @@ func isBlank(row []byte) bool { return len(bytes.TrimLeft(row, jsonSpace)) == 0 
 // long row anew after each fill stays linear.
 func (t *text) fill() error {
 	have := len(t.rest)
-	if have > schemas.MaxRecordBytes {
-		return fmt.Errorf("line %d: a shape is over the limit of %d MiB, or its end is missing", t.line, schemas.MaxRecordBytes>>20)
+	if have > decode.MaxRecordBytes {
+		return fmt.Errorf("line %d: a shape is over the limit of %d MiB, or its end is missing", t.line, decode.MaxRecordBytes>>20)
 	}
-	if size := min(2*have, schemas.MaxRecordBytes+1); size > len(t.window) {
-		t.window = make([]byte, min(max(size, 2*len(t.window)), schemas.MaxRecordBytes+1))
+	if size := min(2*have, decode.MaxRecordBytes+1); size > len(t.window) {
+		t.window = make([]byte, min(max(size, 2*len(t.window)), decode.MaxRecordBytes+1))
 	}
 	copy(t.window, t.rest)
 	end, want := have, have+1
