@@ -20,9 +20,9 @@ func formatFlags(flags *pflag.FlagSet, f *schemas.Format) {
 func inputFlags(flags *pflag.FlagSet, in *producer.Input) {
 	flags.StringVar(&in.Format.Name, "format", "", "format of the files: "+strings.Join(producer.Formats(), ", ")+" (default: detected)")
 	shapeFlags(flags, &in.Format)
-	flags.StringVar(&in.Encoding, "encoding", "", "encoding of text files, such as windows-1252 (default UTF-8)")
+	flags.StringVar(&in.Encoding, "encoding", "", "encoding of text files and Shapefiles, such as windows-1252 (default UTF-8)")
 	flags.IntVar(&in.Skip, "skip", 0, "`lines` to leave out at the top of each text file")
-	flags.StringVar(&in.Layer, "layer", "", "layer to read from a GeoPackage or zip file that has several")
+	flags.StringVar(&in.Layer, "layer", "", "layer to read from a GeoPackage, geodatabase or zip file that has several")
 	flags.BoolVar(&in.PlanarEdges, "planar-edges", false, "take edges that a file declares spherical as straight lines")
 }
 

@@ -25,6 +25,8 @@ type file struct {
 	meter *meter
 	// nested is set for a member of an archive.
 	nested bool
+	// alone is set if there is no other source that a flag could be meant for.
+	alone bool
 }
 
 const readBytes = 64 << 10
@@ -63,7 +65,7 @@ func (f *file) send(ctx context.Context) error {
 	if f.index {
 		return f.sendIndex(ctx)
 	}
-	if f.input.Format.Name == gdalFormat && f.path != "-" {
+	if f.input.Format.Name == gdalFormat && f.path != "-" || isGeodatabase(f.path) {
 		return f.sendThroughGDAL(ctx, f.path)
 	}
 	raw, err := f.open(ctx)
@@ -125,6 +127,9 @@ func (f *file) sendContents(ctx context.Context, r *bufio.Reader, onDisk bool) e
 		if (b.format != parquetFormat || f.format.Name == "") && startsWith(r, b.magic) {
 			f.format.Name, ext = b.format, b.extension
 		}
+	}
+	if err := f.checkFlagsAs(cmp.Or(f.format.Name, "text")); err != nil {
+		return err
 	}
 	var send func(ctx context.Context, path string) error
 	switch f.format.Name {

@@ -67,6 +67,9 @@ func list(path string, format schemas.Format) ([]source, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case isGeodatabase(path) && format.Name == "":
+		format.Name = gdalFormat
+		return []source{{path: path, size: -1, format: format}}, nil
 	case !info.IsDir(), format.Name == gdalFormat: // to GDAL, a folder may be one data set
 		return []source{fileSource(path, info, format)}, nil
 	}
@@ -120,6 +123,8 @@ func listFolder(folder string, format schemas.Format) (sources []source, err err
 		case entry.IsDir() && holds(path, "_delta_log") && holds(path, "_master.grid"):
 			// It was most likely built from the files beside it, whose rows it would double.
 			slog.Warn("left out an index: name it to read it", "folder", path)
+		case isGeodatabase(path) && format.Name == "":
+			found, err = list(path, format)
 		case entry.IsDir():
 			found, err = listFolder(path, format)
 			for i := range found {

@@ -15,7 +15,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/shapeloom/shapeloom/internal/geo/crs"
+	"golang.org/x/text/encoding/htmlindex"
+
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -23,7 +24,7 @@ const installFullGDAL = "`conda install -c conda-forge gdal libgdal-arrow-parque
 
 // ownDrivers are all that GDAL may use unless the user asks for it by name. Others,
 // such as VRT, let a file that only looks like a Shapefile read other files and hosts.
-var ownDrivers = []string{"-if", "ESRI Shapefile", "-if", "GPKG", "-if", "FlatGeobuf"}
+var ownDrivers = []string{"-if", "ESRI Shapefile", "-if", "GPKG", "-if", "FlatGeobuf", "-if", "OpenFileGDB"}
 
 func (f *file) sendThroughGDAL(ctx context.Context, path string) error {
 	absolute, err := filepath.Abs(path) // which GDAL cannot take for an option or a database
@@ -33,60 +34,82 @@ func (f *file) sendThroughGDAL(ctx context.Context, path string) error {
 	return f.translate(ctx, absolute)
 }
 
+// recodes reports whether --encoding goes to GDAL for that file.
+func (in Options) recodes(path string) bool {
+	return in.Encoding != "" && (extension(path) == ".shp" || in.Format.Name == gdalFormat)
+}
+
+// iconvName returns GDAL's name for an encoding. Under some of the web's names, iconv
+// has nothing, or a smaller set than we read in text files.
+func iconvName(label string) string {
+	encoding, _ := htmlindex.Get(label) // Validate has checked it
+	name, _ := htmlindex.Name(encoding)
+	renamed := map[string]string{
+		"shift_jis": "CP932", "euc-kr": "CP949", "big5": "CP950", "windows-874": "CP874",
+		"x-mac-cyrillic": "MacCyrillic", "iso-8859-8-i": "ISO-8859-8",
+	}
+	return cmp.Or(renamed[name], strings.ToUpper(name))
+}
+
 // translate has ogr2ogr rewrite one layer in a format that we read.
 func (f *file) translate(ctx context.Context, dataset string) error {
-	input := []string{dataset}
+	var input []string
 	if f.input.Format.Name != gdalFormat {
-		input = append(slices.Clip(ownDrivers), dataset)
+		input = slices.Clone(ownDrivers)
 	}
-	layer, err := f.chooseLayer(ctx, input)
+	if f.input.recodes(dataset) {
+		input = append(input, "-oo", "ENCODING="+iconvName(f.input.Encoding))
+	}
+	l, err := f.openLayer(ctx, append(input, dataset))
 	if err != nil {
 		return err
 	}
-	input = append(input, layer)
 	drivers, err := f.gdal(ctx, "ogr2ogr", "--formats")
 	if err != nil {
 		return err
 	}
-	if !strings.Contains(drivers, " Parquet ") {
-		return f.translateToGeoJSON(ctx, input)
+	if strings.Contains(drivers, " Parquet ") {
+		return f.translateToParquet(ctx, l)
+	}
+	return f.translateToGeoJSON(ctx, l)
+}
+
+func (f *file) translateToParquet(ctx context.Context, l layer) error {
+	options := []string{
+		"-lco", "POLYGON_ORIENTATION=UNMODIFIED", // or rings are turned round
+		"-lco", "WRITE_COVERING_BBOX=NO", // or it may take a field's name
+		"--config", "OGR_PARQUET_ALLOW_ALL_DIMS", "YES", // or M is dropped
+		"--config", "OGR2OGR_USE_ARROW_API", "NO", // or a time without a zone is given UTC
+		"-mapFieldType", "DateTime=String", // or times before 1970 gain a millisecond, and mixed zones are lost
+		"-unsetFieldWidth", // or a Shapefile's floats become decimals
+	}
+	if l.matches(`(?m)^geometry: `) { // a field has the geometry's default name
+		options = append(options, "-lco", "GEOMETRY_NAME=shapeloom_geometry")
 	}
 	return withTemporary("layer.parquet", func(path string) error {
-		options := []string{
-			"-lco", "POLYGON_ORIENTATION=UNMODIFIED", // or rings are turned round
-			"--config", "OGR_PARQUET_ALLOW_ALL_DIMS", "YES", // or M is dropped
-			"--config", "OGR2OGR_USE_ARROW_API", "NO", // or a time without a zone is given UTC
-			"-unsetFieldWidth", // or a Shapefile's floats become decimals
-			"-f", "Parquet", path,
-		}
-		if _, err := f.gdal(ctx, "ogr2ogr", append(options, input...)...); err != nil {
+		if _, err := f.gdal(ctx, "ogr2ogr", slices.Concat(options, []string{"-f", "Parquet", path}, l.input)...); err != nil {
 			return err
 		}
-		return f.sendParquet(ctx, path)
+		return f.sendParquetWithTimes(ctx, path, l.timeFields())
 	})
 }
 
 // translateToGeoJSON serves builds of GDAL that cannot write Parquet, such as Debian's.
-func (f *file) translateToGeoJSON(ctx context.Context, input []string) error {
-	summary, err := f.gdal(ctx, "ogrinfo", append([]string{"-ro", "-so", "-al", "-nomd", "-nocount", "-noextent"}, input...)...)
-	if err != nil {
-		return err
-	}
-	if regexp.MustCompile(`(?m)^Geometry.*: .*(Measured|Curve|Surface|Circular)|: Binary \(`).MatchString(summary) {
+func (f *file) translateToGeoJSON(ctx context.Context, l layer) error {
+	if l.matches(`(?m)^Geometry.*: .*(Measured|Curve|Surface|Circular)|: Binary \(`) {
 		return errors.New("curves cannot be indexed, and M values and binary fields need a GDAL that can write Parquet: install one with " + installFullGDAL)
 	}
-	system := cmp.Or(f.input.Format.CRS, schemas.Planar)
-	if wkt := regexp.MustCompile(`(?ms)^Layer SRS WKT:\s+(\w+\[.*?)^\S`).FindStringSubmatch(summary); wkt != nil {
-		description, err := f.gdal(ctx, "gdalsrsinfo", "-o", "PROJJSON", wkt[1])
-		if err != nil {
-			return err
-		}
-		system = crs.FromPROJJSON([]byte(description))
+	if asked := f.format; asked.Geometry+asked.X+asked.Y+asked.Z != "" {
+		return errors.New("on this format, --geometry, --x, --y and --z need a GDAL that can write Parquet: leave them out, or install one with " + installFullGDAL)
+	}
+	system, err := f.systemOf(ctx, l)
+	if err != nil {
+		return err
 	}
 	return withTemporary("layer.geojson", func(path string) error {
 		// At 17 digits, GDAL shortens numbers that look like rounding errors.
 		options := []string{"-f", "GeoJSON", "-lco", "SIGNIFICANT_FIGURES=24", "-a_srs", "NONE", path}
-		if _, err := f.gdal(ctx, "ogr2ogr", append(options, input...)...); err != nil {
+		if _, err := f.gdal(ctx, "ogr2ogr", append(options, l.input...)...); err != nil {
 			return err
 		}
 		r, err := os.Open(path)
@@ -98,30 +121,6 @@ func (f *file) translateToGeoJSON(ctx context.Context, input []string) error {
 		f.input = Options{Format: schemas.Format{CRS: system}}
 		return f.sendStream(ctx, r, false)
 	})
-}
-
-// chooseLayer returns the layer that the user named, or the only one with shapes.
-func (f *file) chooseLayer(ctx context.Context, input []string) (string, error) {
-	listing, err := f.gdal(ctx, "ogrinfo", append([]string{"-ro", "-q"}, input...)...)
-	if err != nil {
-		return "", err
-	}
-	var layers []string
-	pattern := regexp.MustCompile(`(?m)^\d+: (.*?)(?: \(((?:3D |Measured )*(?:None|Unknown|Geometry|Multi|Point|Line|Poly|Curve|Compound|Circular|TIN|Triangle).*)\))?\r?$`)
-	for _, match := range pattern.FindAllStringSubmatch(listing, -1) {
-		if match[2] != "None" && (f.input.Layer == "" || match[1] == f.input.Layer) {
-			layers = append(layers, match[1])
-		}
-	}
-	switch {
-	case len(layers) != 1:
-		return "", fmt.Errorf("choose one layer that has shapes with --layer. The layers are:\n%s", strings.TrimSpace(listing))
-	case strings.HasPrefix(layers[0], "-") && len(pattern.FindAllString(listing, 2)) > 1:
-		return "", fmt.Errorf("GDAL would take the layer's name %q for an option: rename it", layers[0])
-	case strings.HasPrefix(layers[0], "-"):
-		return "", nil
-	}
-	return layers[0], nil
 }
 
 // falseAlarm matches a warning that GDAL gives for Parquet even as it keeps Z and M.
@@ -142,6 +141,10 @@ func (f *file) gdal(ctx context.Context, program string, args ...string) (string
 	// GDAL exits with 0 after some errors, such as a feature that it could not read.
 	case err != nil, strings.HasPrefix(said, "ERROR"), strings.Contains(said, "\nERROR"):
 		return "", fmt.Errorf("%s failed: %.1000s", program, cmp.Or(said, fmt.Sprint(err)))
+	case strings.Contains(said, "does not support open option ENCODING"):
+		return "", errors.New("GDAL cannot read this format in another encoding: leave out --encoding")
+	case f.input.Encoding != "" && strings.Contains(said, "couldn't be converted"): // and so were dropped
+		return "", fmt.Errorf("GDAL cannot read the text as %s: give another --encoding. It said: %.300s", f.input.Encoding, said)
 	case strings.Contains(said, "linearized"):
 		return "", errors.New("the layer has curves, which GeoParquet lacks: straighten them with `ogr2ogr -nlt CONVERT_TO_LINEAR`")
 	case said != "":

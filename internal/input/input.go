@@ -62,9 +62,12 @@ func (r Reader) Read(ctx context.Context, paths ...string) (err error) {
 		}
 		sources = append(sources, found...)
 	}
+	if err := r.checkFlags(sources...); err != nil {
+		return err
+	}
 	meter := newMeter(sources, r.Progress)
 	for _, s := range sources {
-		f := &file{source: s, input: r.Options, stdin: r.Stdin, out: r.Output, meter: meter}
+		f := &file{source: s, input: r.Options, stdin: r.Stdin, out: r.Output, meter: meter, alone: len(sources) == 1}
 		meter.begin(s)
 		if err := f.send(ctx); err != nil {
 			return fmt.Errorf("%s: %w", s.name(), err)

@@ -20,6 +20,11 @@ var errSpherical = errors.New("its edges follow the globe, and an index's are st
 	"Give --planar-edges to take them as straight")
 
 func (f *file) sendParquet(ctx context.Context, path string) error {
+	return f.sendParquetWithTimes(ctx, path, nil)
+}
+
+// sendParquetWithTimes takes some text columns for times as GDAL prints them.
+func (f *file) sendParquetWithTimes(ctx context.Context, path string, timeColumns []string) error {
 	r, err := os.Open(path)
 	if err != nil {
 		return err
@@ -30,14 +35,22 @@ func (f *file) sendParquet(ctx context.Context, path string) error {
 		return err
 	}
 	asked := f.format
-	table, err := geoparquet.Open(r, info.Size(), schemas.Format{
-		Name: packed.Format, Geometry: asked.Geometry, X: asked.X, Y: asked.Y, Z: asked.Z, CRS: asked.CRS,
+	table, err := geoparquet.Open(r, info.Size(), geoparquet.Options{
+		Format:      schemas.Format{Name: packed.Format, Geometry: asked.Geometry, X: asked.X, Y: asked.Y, Z: asked.Z, CRS: asked.CRS},
+		TimeColumns: timeColumns,
+		DescribeWKT: func(wkt string) (schemas.CRS, error) { return f.describeWKT(ctx, wkt) },
 	})
 	if err != nil {
 		return err
 	}
-	if table.Spherical && !f.input.PlanarEdges {
-		return errSpherical
+	if !f.input.PlanarEdges {
+		spherical, err := table.HasSphericalEdges()
+		if err != nil {
+			return err
+		}
+		if spherical {
+			return errSpherical
+		}
 	}
 	return f.sendRowGroups(ctx, table)
 }

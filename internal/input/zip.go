@@ -32,11 +32,16 @@ func (f *file) sendZip(ctx context.Context, archivePath string) error {
 	if len(members) == 0 {
 		return errors.New("the archive holds no file with a known extension, or none that --layer names: see --format")
 	}
+	if err := f.checkMemberFlags(members); err != nil {
+		return err
+	}
 	for _, member := range members {
 		inner := *f
-		inner.source = source{path: f.name() + "/" + member.Name, size: -1, format: formatOf(member.Name, f.input.Format)}
+		inner.source, inner.alone = f.memberSource(member), false
 		inner.folders = slices.Concat(f.folders, folderColumns(strings.Split(path.Dir(member.Name), "/")...))
-		if inner.format.Name == gdalFormat { // which needs the files beside this one
+		if path.Base(member.Name) == geodatabaseCatalog {
+			err = inner.sendZippedGeodatabase(ctx, &archive.Reader, member.Name)
+		} else if inner.format.Name == gdalFormat { // which needs the files beside this one
 			err = inner.translate(ctx, "/vsizip/{"+absolute+"}/"+member.Name)
 		} else {
 			err = inner.sendMember(ctx, member)
@@ -48,11 +53,21 @@ func (f *file) sendZip(ctx context.Context, archivePath string) error {
 	return nil
 }
 
+func (f *file) memberSource(member *zip.File) source {
+	s := source{path: f.name() + "/" + member.Name, size: -1, format: formatOf(member.Name, f.input.Format)}
+	if path.Base(member.Name) == geodatabaseCatalog {
+		s.path, s.format.Name = path.Dir(s.path), gdalFormat
+	}
+	return s
+}
+
 func (f *file) takes(member string) bool {
 	name, ext := path.Base(member), extension(member)
 	switch {
 	case strings.HasSuffix(member, "/"), isHidden(name):
 		return false
+	case name == geodatabaseCatalog:
+		return true
 	case ext == ".shp" && f.input.Layer != "":
 		return name[:len(name)-len(path.Ext(name))] == f.input.Layer
 	default:

@@ -34,8 +34,8 @@ var codePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:URN:OGC:DEF:CRS:|HTTPS?://WWW\.OPENGIS\.NET/DEF/CRS/)?(?:(\w+)(?:[:/][\d.]*)?[:/])?(\w+)$`)
 })
 
-// Parse reads an authority code such as EPSG:5070, PROJJSON, or "none" for
-// coordinates in an unknown system. Empty text is Undeclared.
+// Parse reads an authority code such as EPSG:5070, PROJJSON, WKT that states its code,
+// or "none" for coordinates in an unknown system. Empty text is Undeclared.
 func Parse(text string) (schemas.CRS, error) {
 	text = strings.TrimSpace(text)
 	switch {
@@ -47,6 +47,11 @@ func Parse(text string) (schemas.CRS, error) {
 		if c := FromPROJJSON([]byte(text)); c != schemas.Planar {
 			return c, nil
 		}
+	case IsWKT(text):
+		if c, ok := fromWKT(text); ok {
+			return c, nil
+		}
+		return "", fmt.Errorf("the CRS %.60q is WKT that states no known code: give an EPSG or ESRI code, or PROJJSON", text)
 	default:
 		if match := codePattern().FindStringSubmatch(strings.ToUpper(text)); match != nil {
 			if c, ok := named(match[1], match[2]); ok {

@@ -17,10 +17,12 @@ func TestParse(t *testing.T) {
 	for want, spellings := range map[schemas.CRS][]string{
 		schemas.Undeclared: {""},
 		schemas.Planar:     {"none", "NONE"},
-		schemas.LonLat:     {"EPSG:4326", "4326", "CRS84", "OGC:CRS84", "urn:ogc:def:crs:OGC:1.3:CRS84"},
+		schemas.LonLat:     {"EPSG:4326", "4326", "CRS84", "OGC:CRS84", "urn:ogc:def:crs:OGC:1.3:CRS84", `GEOGCRS["WGS 84",ID["OGC","CRS84"]]`},
 		"EPSG:5070": {
 			"epsg:5070", "5070", "urn:ogc:def:crs:EPSG::5070", "http://www.opengis.net/def/crs/EPSG/0/5070",
 			`{"type":"ProjectedCRS","id":{"authority":"EPSG","code":5070}}`,
+			`PROJCS["a ""]"" b",GEOGCS["NAD83",AUTHORITY["EPSG","4269"]],UNIT["m",1,AUTHORITY["EPSG","9001"]],AUTHORITY["EPSG","5070"]]`,
+			"projcrs (\"x\",\n ID(\"mine\",1), id ( \"epsg\" , 5070 , URI(\"u\")), REMARK(\"ID[\"))",
 		},
 		"ESRI:54009": {"ESRI:54009"},
 		custom:       {strings.ReplaceAll(custom, ",", ",\n ")},
@@ -31,7 +33,9 @@ func TestParse(t *testing.T) {
 			}
 		}
 	}
-	for _, text := range []string{"EPSG:99999", "EPSG:", "5", "ESRI:4326", "+proj=utm", "{}", "{", "../EPSG:5070"} {
+	for _, text := range []string{"EPSG:99999", "EPSG:", "5", "ESRI:4326", "+proj=utm", "{}", "{", "../EPSG:5070",
+		`PROJCS["mine",GEOGCS["NAD83",AUTHORITY["EPSG","4269"]]]`, `PROJCRS["cut short",ID["EPSG",5070]`, `PROJCRS["x",ID["EPSG",99999]]`,
+	} {
 		if got, err := crs.Parse(text); err == nil {
 			t.Errorf("Parse(%q) = %q, want an error", text, got)
 		}
@@ -59,4 +63,17 @@ func TestAgainstPROJ(t *testing.T) {
 	if got := string(testenv.Python(t, "testdata/check.py", path)); !strings.EqualFold(got, want.String()) {
 		t.Errorf("PROJ says:\n%swant:\n%s", got, &want)
 	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(`PROJCS["a",GEOGCS["b",AUTHORITY["EPSG","4269"]],AUTHORITY["EPSG","5070"]]`)
+	f.Fuzz(func(t *testing.T, text string) {
+		c, err := crs.Parse(text)
+		if err != nil {
+			return
+		}
+		if again, err := crs.Parse(string(c)); again != c || err != nil {
+			t.Errorf("%q gave %q, and that %q, %v", text, c, again, err)
+		}
+	})
 }

@@ -4,6 +4,7 @@
 package geoparquet
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/geo/spatial"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -22,8 +25,6 @@ type File struct {
 	// Format holds the CRS that the file declares. If its shapes are in ordinary
 	// columns, it names those, and Read leaves them among the attributes.
 	Format schemas.Format
-	// Spherical is set if edges follow the globe.
-	Spherical bool
 	// Names are the attributes' names, in order.
 	Names []string
 
@@ -32,21 +33,34 @@ type File struct {
 	geometry   *node
 	// native is the WKB type of a geometry that is stored as coordinates, or 0.
 	native uint32
+	// spherical is set if edges follow the globe.
+	spherical bool
 }
 
-// Open reads a file's footer. What asked names, a geometry or coordinates, overrides
-// what the file says; its CRS applies if the file names none.
-func Open(r io.ReaderAt, size int64, asked schemas.Format) (f *File, err error) {
+// Options say how to read a file.
+type Options struct {
+	// Format may name a geometry or coordinates, which overrides what the file says.
+	// Its CRS applies if the file names none.
+	Format schemas.Format
+	// TimeColumns name the text columns that hold times as GDAL prints them.
+	TimeColumns []string
+	// DescribeWKT, if set, is asked about a CRS in WKT that states no code.
+	DescribeWKT func(wkt string) (schemas.CRS, error)
+}
+
+// Open reads a file's footer.
+func Open(r io.ReaderAt, size int64, o Options) (f *File, err error) {
 	defer recoverDamage(&err)
-	f = &File{Format: asked}
-	if f.file, err = parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true)); err != nil {
+	f = &File{Format: o.Format}
+	f.file, err = parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), lenientCodecs())
+	if err != nil {
 		return nil, fmt.Errorf("not a whole Parquet file: %w", err)
 	}
 	meta, err := readMetadata(f.file)
 	if err != nil {
 		return nil, err
 	}
-	name, geo := meta.choose(asked)
+	name, geo := meta.choose(o.Format)
 	isJSON := segment.JSONFields(f.file)
 	for _, column := range f.file.Root().Columns() {
 		switch {
@@ -56,27 +70,31 @@ func Open(r io.ReaderAt, size int64, asked schemas.Format) (f *File, err error) 
 			n := newNode(column)
 			if isJSON[n.name] && n.isBinary() {
 				n.convert = plainly(jsonValue)
+			} else if slices.Contains(o.TimeColumns, n.name) && n.isBinary() {
+				n.convert = plainly(printedTime)
 			}
 			f.Names, f.attributes = append(f.Names, n.name), append(f.attributes, n)
 		}
 	}
 	f.Names = decode.DistinctNames(f.Names)
 	if geo == nil {
-		at, err := decode.FindShapeColumns(asked, f.Names, func(i int) bool { return !strings.EqualFold(f.Names[i], "shape") })
-		if err == nil {
-			at.Name(&f.Format, f.Names)
-		}
-		return f, err
+		err = f.locate()
+	} else {
+		err = f.describe(name, geo, o)
 	}
-	return f, f.describe(name, geo)
+	if err == nil && f.Format.X == "" && o.Format.Z != "" {
+		err = errors.New("--z goes with --x and --y, and the shapes here are in a geometry column: leave it out, or give all three")
+	}
+	return f, err
 }
 
-func (f *File) describe(name string, geo *geoColumn) (err error) {
+func (f *File) describe(name string, geo *geoColumn, o Options) (err error) {
 	if f.geometry == nil {
 		return fmt.Errorf("the geo metadata describes a column %q that the file lacks", name)
 	}
-	f.Format.Geometry, f.Spherical = "", geo.Edges != "" && geo.Edges != "planar"
-	if f.Format.CRS, err = geo.system(f.Format.CRS); err != nil {
+	f.Format.Geometry, f.spherical = "", geo.Edges != "" && geo.Edges != "planar"
+	f.Format.CRS, err = geo.system(o)
+	if err != nil {
 		return err
 	}
 	switch wkbType := uint32(slices.Index(nativeEncodings, geo.Encoding) + 1); {
@@ -109,11 +127,7 @@ func (f *File) Read(group int, visit func(*schemas.Shape) error) (err error) {
 		for i, n := range f.attributes {
 			shape.Attributes = typing.AppendAttribute(shape.Attributes, f.Names[i], r.value(n))
 		}
-		if f.native != 0 {
-			shape.Geometry = r.nativeGeometry(f.geometry, f.native)
-		} else if f.geometry != nil {
-			shape.Geometry = r.next(f.geometry.first).ByteArray()
-		}
+		shape.Geometry = f.nextGeometry(r)
 		if r.err != nil {
 			return fmt.Errorf("row group %d is damaged: %w", group, r.err)
 		}
@@ -122,6 +136,40 @@ func (f *File) Read(group int, visit func(*schemas.Shape) error) (err error) {
 		}
 	}
 	return nil
+}
+
+func (f *File) nextGeometry(r *rowReader) []byte {
+	switch {
+	case f.native != 0:
+		return r.nativeGeometry(f.geometry, f.native)
+	case f.geometry != nil:
+		return r.next(f.geometry.first).ByteArray()
+	}
+	return nil
+}
+
+// HasSphericalEdges reports whether the file's edges follow the globe and any shape has
+// one. It reads the geometries up to the first such, since a file need not list their types.
+func (f *File) HasSphericalEdges() (found bool, err error) {
+	defer recoverDamage(&err)
+	return f.spherical && slices.ContainsFunc(f.file.RowGroups(), f.hasEdges), nil
+}
+
+// hasEdges passes over what cannot be read, which Read will report.
+func (f *File) hasEdges(group parquet.RowGroup) bool {
+	r := newRowReader(group)
+	defer r.close()
+	var wkb []byte
+	var figure spatial.Figure
+	for row := int64(0); row < group.NumRows() && r.err == nil; row++ {
+		var err error
+		r.scratch = r.scratch[:0]
+		wkb, _, err = geometry.AppendWKB(wkb[:0], f.nextGeometry(r))
+		if err == nil && figure.Load(wkb) == nil && slices.ContainsFunc(figure.Parts, func(p spatial.Part) bool { return len(p.Points) > 1 }) {
+			return true
+		}
+	}
+	return false
 }
 
 // recoverDamage is needed because the Parquet library trusts what a file says of itself.

@@ -5,7 +5,9 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
@@ -88,28 +90,40 @@ func (m *metadata) choose(asked schemas.Format) (string, *geoColumn) {
 	return name, m.Columns[name]
 }
 
-// system returns the column's CRS. The user's stands in where the file names none.
-func (g *geoColumn) system(users schemas.CRS) (schemas.CRS, error) {
+// system returns the column's CRS. The user's stands in where the file names none that we know.
+func (g *geoColumn) system(o Options) (schemas.CRS, error) {
+	users := o.Format.CRS
 	switch string(g.CRS) {
 	case "":
 		return cmp.Or(users, schemas.LonLat), nil
 	case "null":
 		return cmp.Or(users, schemas.Planar), nil
 	}
-	declared, err := crs.Parse(strings.Trim(string(g.CRS), `"`))
+	text := string(g.CRS)
+	if unquoted, err := jsontext.AppendUnquote(nil, g.CRS); err == nil {
+		text = string(unquoted)
+	}
+	declared, err := crs.Parse(text)
+	if err != nil && users == schemas.Undeclared && crs.IsWKT(text) && o.DescribeWKT != nil {
+		described, failed := o.DescribeWKT(text)
+		if failed != nil {
+			return "", fmt.Errorf("%w, with --crs. GDAL could not identify it: %w", err, failed)
+		}
+		return described, nil
+	}
 	if err != nil && users == schemas.Undeclared {
 		return "", fmt.Errorf("%w, with --crs", err)
 	}
 	return cmp.Or(declared, users), nil
 }
 
-// isCovering reports whether a column holds nothing but g's boxes, which an index makes anew.
+// isCovering reports whether a column holds nothing but g's boxes, which an index computes again.
 func (g *geoColumn) isCovering(column *parquet.Column) bool {
-	edges := 0
-	for _, path := range g.Covering.Box {
-		if len(path) == 2 && path[0] == column.Name() {
-			edges++
+	covering := slices.Collect(maps.Values(g.Covering.Box))
+	for _, field := range column.Columns() {
+		if !slices.ContainsFunc(covering, func(path []string) bool { return slices.Equal(path, field.Path()) }) {
+			return false
 		}
 	}
-	return edges > 0 && edges >= len(column.Columns())
+	return !column.Leaf()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/shapeloom/shapeloom/internal/decode/logical"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -157,4 +158,19 @@ func int96(v *parquet.Value) schemas.Value {
 	words := v.Int96()
 	t := time.Unix((int64(words[2])-julianDayOf1970)*24*60*60, int64(words[1])<<32|int64(words[0]))
 	return schemas.TextValue(t.UTC().AppendFormat(nil, "2006-01-02T15:04:05.999999999"))
+}
+
+// printedTime reads 2024-02-29T12:30:01.500+02:00, or 2024/02/29 12:30:01.500+02 from an
+// older GDAL. With a zone it is an instant, and without one text, as a Parquet timestamp is.
+func printedTime(v *parquet.Value) schemas.Value {
+	text := v.ByteArray()
+	if len(text) >= len(time.DateTime) && text[4] == '/' {
+		text = bytes.Clone(text)
+		text[4], text[7], text[10] = '-', '-', 'T'
+	}
+	value := typing.InferString(text)
+	if value.Kind() == schemas.Text && bytes.ContainsRune(text, '.') && !bytes.ContainsAny(text[bytes.IndexByte(text, '.'):], "+-Z") {
+		return schemas.TextValue(bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte(".")))
+	}
+	return value
 }
