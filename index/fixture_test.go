@@ -58,7 +58,7 @@ func boxOf(row *schemas.Row) schemas.Box {
 	if row.Geometry == nil {
 		return schemas.NoBox()
 	}
-	return must(geometry.Inspect(row.Geometry))
+	return must(schemas.BoxOf(row.Geometry))
 }
 
 func (f *fixture) commit(rows []schemas.Row, remove ...manifest.Segment) {

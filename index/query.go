@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/geo/spatial"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
@@ -122,7 +123,7 @@ func (s *search) setGeometry(q *Query) error {
 	if err != nil {
 		return invalid("the geometry to intersect: %w", err)
 	}
-	if declared := geometry.CRSOf(srid); declared != schemas.Undeclared && declared != s.crs {
+	if declared := crs.FromSRID(srid); declared != schemas.Undeclared && declared != s.crs {
 		return invalid("the geometry to intersect is in %s and the index in %.40s: transform it first", declared, s.crs)
 	}
 	s.narrow(s.space.Figure(&figure))

@@ -6,7 +6,6 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/geo/crs"
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -27,7 +26,7 @@ func (BestOverlap) Place(c *Context, s *schemas.Shape) error {
 	cell, box := manifest.NullCell, schemas.NoBox()
 	if s.Geometry != nil {
 		var err error
-		if box, err = geometry.Inspect(s.Geometry); err == nil && !box.IsEmpty() {
+		if box, err = schemas.BoxOf(s.Geometry); err == nil && !box.IsEmpty() {
 			err = c.admit(s.CRS, box)
 		}
 		if err != nil {

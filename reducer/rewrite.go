@@ -8,7 +8,6 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
@@ -119,7 +118,7 @@ func sampleRows(batches []wire.Batch) (samples []cells.Sample, weight int64, err
 			if random.Float64()*step >= float64(len(row)) {
 				continue
 			}
-			box, err := geometry.Inspect(wire.RowGeometry(row))
+			box, err := schemas.BoxOf(wire.RowGeometry(row))
 			if err != nil {
 				return nil, 0, err
 			}
@@ -144,7 +143,7 @@ func holdsNearlyAll(box schemas.Box, samples []cells.Sample) bool {
 func (p *packer) route(parts *cells.Locator, batch wire.Batch) error {
 	routed := map[manifest.CellID][]byte{}
 	for row := range wire.Frames(batch.Rows) {
-		box, err := geometry.Inspect(wire.RowGeometry(row))
+		box, err := schemas.BoxOf(wire.RowGeometry(row))
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,8 @@ import "time"
 
 // Shape is a geometry and its attributes.
 type Shape struct {
-	// Geometry is little-endian ISO WKB, or nil for a null geometry.
+	// Geometry is little-endian ISO WKB, or nil for a null geometry. [Point] makes
+	// one, and methods such as [Shape.Point] and [Shape.WKT] read it.
 	Geometry []byte
 	// CRS is what the input declared, if anything.
 	CRS CRS
@@ -26,6 +27,17 @@ func (s *Shape) Attribute(name string) Value {
 		}
 	}
 	return Value{}
+}
+
+// SetAttribute replaces the value with that name, or adds one after the others.
+func (s *Shape) SetAttribute(name string, value Value) {
+	for i := range s.Attributes {
+		if s.Attributes[i].Name == name {
+			s.Attributes[i].Value = value
+			return
+		}
+	}
+	s.Attributes = append(s.Attributes, Attribute{name, value})
 }
 
 // CRS names a coordinate reference system: one of the constants, an authority

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -82,7 +81,7 @@ func (s Set) Each(visit Visitor) error {
 func (s Set) Boxes() (boxes []schemas.Box, weights []float64, err error) {
 	boxes = slices.Grow(boxes, s.rows)
 	err = s.Each(func(wkb []byte, values []schemas.Value) error {
-		box, err := geometry.Inspect(wkb)
+		box, err := schemas.BoxOf(wkb)
 		weight := len(wkb)
 		for _, v := range values {
 			weight += max(len(v.Data()), 8)

@@ -33,7 +33,7 @@ func (m *oneState) Map(c *partitioner.Context, r *schemas.Record) error {
 			return nil
 		}
 		municipal := strings.Contains(s.Attribute("name").String(), "Municipal")
-		s.Attributes = append(s.Attributes, schemas.Attribute{Name: "municipal", Value: schemas.BoolValue(municipal)})
+		s.SetAttribute("municipal", schemas.BoolValue(municipal))
 		return m.Place(c, s)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -69,7 +70,7 @@ func (s *srids) crs(srid int) schemas.CRS {
 		return schemas.Undeclared
 	}
 	if srid != s.last {
-		s.last, s.name = srid, geometry.CRSOf(srid)
+		s.last, s.name = srid, crs.FromSRID(srid)
 	}
 	return s.name
 }

@@ -9,13 +9,14 @@ import (
 	"github.com/peterstace/simplefeatures/geom"
 
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // expectSound checks WKB that a transcoder gave: simplefeatures finds the same
 // box in it, and it survives being written and read again.
 func expectSound(t *testing.T, wkb []byte) geom.Geometry {
 	t.Helper()
-	box, err := geometry.Inspect(wkb)
+	box, err := schemas.BoxOf(wkb)
 	if err != nil {
 		t.Fatalf("%x: %v", wkb, err)
 	}

@@ -1,6 +1,7 @@
 // Package geometry transcodes between little-endian ISO WKB, the one form in
 // which shapeloom holds a geometry, and WKT, GeoJSON and the other kinds of WKB.
 // It builds no objects and knows nothing of attributes, records or files.
+// Package schemas is built on it.
 //
 // Functions that append return dst unchanged beside an error. Invalid shapes,
 // such as a polygon that crosses itself, pass as they are. What GEOS cannot load
@@ -12,9 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
-
-	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // MaxDepth limits how deeply geometry collections may nest.
@@ -73,17 +71,17 @@ var (
 	errTrailing  = errors.New("bytes follow the end of the WKB")
 )
 
-// CRSOf returns the system that an SRID stands for. PostGIS writes 0, and once
-// wrote -1, for none.
-func CRSOf(srid int) schemas.CRS {
-	switch {
-	case srid <= 0:
-		return schemas.Undeclared
-	case srid == 4326:
-		return schemas.LonLat
-	default:
-		return schemas.CRS("EPSG:" + strconv.Itoa(srid))
+// TypeName returns GeoJSON's name for the type of little-endian ISO WKB, or "" if
+// it does not start as such. It reads only the header.
+func TypeName(wkb []byte) string {
+	if len(wkb) < headerSize || wkb[0] != littleEndian {
+		return ""
 	}
+	kind, d := splitCode(le.Uint32(wkb[1:]))
+	if kind > typeCollection || d > hasZ|hasM {
+		return ""
+	}
+	return typeNames[kind]
 }
 
 // AppendPoint appends the WKB of a point.

@@ -151,15 +151,15 @@ func TestInspectRefusesEveryTruncation(t *testing.T) {
 	for _, text := range samples {
 		wkb := fromWKT(t, text)
 		for n := range wkb {
-			if _, err := geometry.Inspect(wkb[:n:n]); err == nil {
+			if _, err := schemas.BoxOf(wkb[:n:n]); err == nil {
 				t.Errorf("%s passed as %s", hex.EncodeToString(wkb[:n]), text)
 			}
 		}
 	}
-	if box, err := geometry.Inspect(fromWKT(t, "MULTIPOINT ZM (EMPTY)")); err != nil || box != schemas.NoBox() {
+	if box, err := schemas.BoxOf(fromWKT(t, "MULTIPOINT ZM (EMPTY)")); err != nil || box != schemas.NoBox() {
 		t.Errorf("an empty geometry gave %v, %v", box, err)
 	}
-	if _, err := geometry.Inspect(geometry.AppendPointZ(nil, 1, 2, math.Inf(-1))); err == nil {
+	if _, err := schemas.BoxOf(geometry.AppendPointZ(nil, 1, 2, math.Inf(-1))); err == nil {
 		t.Error("an infinite height passed")
 	}
 }
@@ -194,7 +194,7 @@ func operations(tb testing.TB) map[string]func() error {
 		"AppendWKT":     func() error { _, _, err := geometry.AppendWKT(dst, wkt); return err },
 		"AppendText":    func() error { _, _, err := geometry.AppendText(dst, inHex); return err },
 		"AppendGeoJSON": func() error { _, err := geometry.AppendGeoJSON(dst, json); return err },
-		"Inspect":       func() error { _, err := geometry.Inspect(wkb); return err },
+		"Inspect":       func() error { _, err := schemas.BoxOf(wkb); return err },
 		"ToGeoJSON":     func() error { _, err := geometry.ToGeoJSON(dst, wkb); return err },
 	}
 }

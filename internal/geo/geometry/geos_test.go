@@ -42,7 +42,7 @@ func TestAgreesWithGEOS(t *testing.T) {
 			}
 		}
 		// GEOS leaves out a hole that lies outside its shell.
-		if box, err := geometry.Inspect(wkb); err != nil || box != want && (!strings.Contains(wkt, "), (") || !box.Covers(want)) {
+		if box, err := schemas.BoxOf(wkb); err != nil || box != want && (!strings.Contains(wkt, "), (") || !box.Covers(want)) {
 			t.Fatalf("%.200s has box %v, %v; want %v", wkt, box, err, want)
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-
-	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // Kind says what a Part is.
@@ -148,24 +146,27 @@ func walkRun(wkb []byte, kind Kind, size int, visit func(Part) bool) (rest []byt
 	return rest[n:], nil
 }
 
-// Inspect checks little-endian ISO WKB from any source, and returns its box:
-// schemas.NoBox for an empty geometry.
-func Inspect(wkb []byte) (schemas.Box, error) {
+// Box is a geometry's bounds. It converts to a schemas.Box, and that of an empty
+// or malformed geometry to schemas.NoBox.
+type Box struct{ MinX, MinY, MaxX, MaxY float64 }
+
+// Inspect checks little-endian ISO WKB from any source, and returns its box.
+func Inspect(wkb []byte) (Box, error) {
 	const pointSize = headerSize + 2*floatSize
 	if len(wkb) == pointSize && wkb[0] == littleEndian && le.Uint32(wkb[1:]) == typePoint {
 		if x, y := floatAt(wkb[headerSize:]), floatAt(wkb[headerSize+floatSize:]); x*0+y*0 == 0 { // both are finite
-			return schemas.Box{MinX: x, MinY: y, MaxX: x, MaxY: y}, nil
+			return Box{MinX: x, MinY: y, MaxX: x, MaxY: y}, nil
 		}
 	}
-	e, finite := extent{maxKey, maxKey, ^maxKey, ^maxKey}, true
+	e, finite := noExtent, true
 	err := Parts(wkb, func(p Part) bool { finite = e.add(p); return finite })
 	if !finite {
 		err = errNonFinite
 	}
 	if err != nil {
-		return schemas.NoBox(), err
+		e = noExtent
 	}
-	return schemas.Box{MinX: unkey(e.minX), MinY: unkey(e.minY), MaxX: unkey(e.maxX), MaxY: unkey(e.maxY)}, nil
+	return Box{MinX: unkey(e.minX), MinY: unkey(e.minY), MaxX: unkey(e.maxX), MaxY: unkey(e.maxY)}, err
 }
 
 // extent is a box of keys: integers that sort as the floats do, with infinities
@@ -173,6 +174,8 @@ func Inspect(wkb []byte) (schemas.Box, error) {
 type extent struct{ minX, minY, maxX, maxY int64 }
 
 const maxKey int64 = 0x7fefffffffffffff
+
+var noExtent = extent{maxKey, maxKey, ^maxKey, ^maxKey}
 
 func flip(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
 

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -72,7 +71,7 @@ func BenchmarkWindow(b *testing.B) {
 		r, side, found, i := open(b, st, write(b, st, 0, rows)), 60/math.Sqrt(float64(len(rows))), 0, 0
 		b.ReportAllocs()
 		for ; b.Loop(); i++ {
-			x, y := must(geometry.Inspect(rows[i%len(rows)].Geometry)).Center()
+			x, y := must(schemas.BoxOf(rows[i%len(rows)].Geometry)).Center()
 			window := schemas.Box{MinX: x - side, MinY: y - side, MaxX: x + side, MaxY: y + side}
 			if err := search(b, r, window, func(*schemas.Row) { found++ }); err != nil {
 				b.Fatal(err)

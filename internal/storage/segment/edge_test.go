@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
@@ -84,7 +83,7 @@ func TestExtremeCoordinatesStayFindable(t *testing.T) {
 		t.Errorf("the extent is %v", meta.Extent)
 	}
 	for _, row := range rows[:81] {
-		checkWindow(t, r, rows, must(geometry.Inspect(row.Geometry)))
+		checkWindow(t, r, rows, must(schemas.BoxOf(row.Geometry)))
 	}
 }
 
@@ -253,7 +252,7 @@ func wander(t *testing.T, r *Reader, want []schemas.Origin, rng *rand.Rand) {
 		if rng.IntN(2) == 0 && must(c.Timestamp(i)) != origin.Timestamp {
 			t.Error("wrong timestamp")
 		}
-		if rng.IntN(2) == 0 && !c.Boxes()[i].Covers(must(geometry.Inspect(must(c.Geometry(i))))) {
+		if rng.IntN(2) == 0 && !c.Boxes()[i].Covers(must(schemas.BoxOf(must(c.Geometry(i))))) {
 			t.Error("wrong geometry")
 		}
 		var row schemas.Row

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -107,7 +106,7 @@ func (g *gatherer) addRow(e *entry, row int32) error {
 }
 
 func (g *gatherer) addGeometry(wkb []byte, row int32) error {
-	box, err := geometry.Inspect(wkb)
+	box, err := schemas.BoxOf(wkb)
 	g.columns[geometryColumn].putBytes(row, wkb)
 	if err != nil || box.IsEmpty() {
 		return err // its bbox is null, since NaN would pass every window in GeoPandas

@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
@@ -189,7 +188,7 @@ func searchLeaf(c *Cursor, err error, window schemas.Box, row *schemas.Row, visi
 }
 
 func meets(row *schemas.Row, window schemas.Box) bool {
-	return row.Geometry != nil && must(geometry.Inspect(row.Geometry)).Intersects(window)
+	return row.Geometry != nil && must(schemas.BoxOf(row.Geometry)).Intersects(window)
 }
 
 func checkWindow(t *testing.T, r *Reader, rows []schemas.Row, window schemas.Box) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -71,7 +70,7 @@ func (c *Cursor) verifyLeaf(visit func(*schemas.Row)) error {
 func verifyRow(row *schemas.Row, box schemas.Box, leaf Node, meta *manifest.Segment) error {
 	exact := schemas.NoBox()
 	if row.Geometry != nil {
-		box, err := geometry.Inspect(row.Geometry)
+		box, err := schemas.BoxOf(row.Geometry)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,6 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
@@ -139,7 +138,7 @@ func (w *writer) locateRows() (boxed, boxless span, err error) {
 			e := entry{batch: uint32(i), start: uint32(len(b.Rows) - len(rest) - len(row)), size: uint32(len(row))}
 			to := &boxless
 			if wkb := wire.RowGeometry(row); wkb != nil {
-				box, err := geometry.Inspect(wkb)
+				box, err := schemas.BoxOf(wkb)
 				if err != nil {
 					return boxed, boxless, err
 				}
