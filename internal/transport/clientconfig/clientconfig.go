@@ -18,6 +18,8 @@ type Config struct {
 	// File is the path of a client.properties file.
 	File    string
 	Brokers []string
+	// Rack is where this process runs, so that it can fetch from a replica nearby.
+	Rack string
 
 	// TLS is nil if the user did not say. Any certificate then turns it on.
 	TLS *bool
@@ -50,7 +52,7 @@ func (c *Config) Resolve() ([]string, []kgo.Opt, error) {
 	if id := file.get("client.id"); id != "" {
 		options = append(options, kgo.ClientID(id))
 	}
-	if rack := file.get("client.rack"); rack != "" {
+	if rack := cmp.Or(c.Rack, file.get("client.rack")); rack != "" {
 		options = append(options, kgo.Rack(rack))
 	}
 	return brokers, options, nil
@@ -110,6 +112,8 @@ func (c *Config) protocol(file properties) (encrypt, login, chosen bool, err err
 	}
 	encrypt = encrypt || cmp.Or(c.CA, c.Cert, c.Key) != ""
 	login = login || cmp.Or(c.Mechanism, c.Username, c.Password, c.TokenURL) != ""
+	// MSK offers its IAM login over TLS alone.
+	encrypt = encrypt || !chosen && strings.EqualFold(c.Mechanism, "AWS_MSK_IAM")
 	if c.TLS != nil {
 		encrypt, chosen = *c.TLS, true
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	mechanisms   = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER"
+	mechanisms   = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM"
 	tokenURLKey  = "sasl.oauthbearer.token.endpoint.url"
 	tokenTimeout = 10 * time.Second
 )
@@ -28,6 +28,9 @@ const (
 func (c *Config) mechanism(file properties) (sasl.Mechanism, error) {
 	name := strings.ToUpper(cmp.Or(c.Mechanism, file.get("sasl.mechanism", "sasl.mechanisms")))
 	endpoint := cmp.Or(c.TokenURL, file.get(tokenURLKey, jaasPrefix+"oauth.token.endpoint.uri"))
+	if name == "AWS_MSK_IAM" {
+		return mskIAM(file)
+	}
 	if name == "OAUTHBEARER" || name == "" && endpoint != "" {
 		return c.bearer(file, endpoint)
 	}
