@@ -101,6 +101,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 			return nil, err
 		}
 		defer embedded.Close()
+		defer func() { err = embedded.Explain(err) }()
 		p.Brokers, p.Kafka = embedded.ClientConfig()
 		p.kafka.FetchBytes = broker.FetchBytes
 	}
@@ -139,7 +140,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 		return nil, err
 	}
 	// With a partition for each cell, a reducer holds only one at a time.
-	p.ShufflePartitions = int32(min(int64(max(DefaultShufflePartitions, len(layout.Cells)))+3*sent.Bytes/settings.CellSize, maxBuildShuffle))
+	p.ShufflePartitions = int32(min(int64(max(DefaultShufflePartitions, len(layout.Cells)))+3*sent.Bytes/settings.CellSize, maxBuildShuffle, broker.MaxPartitions()))
 	p.Roles = Committer | Partitioner | Reducer
 	return p.play(ctx, head, until, reaches(until))
 }
@@ -148,7 +149,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 func (p *pipeline) removeTopics(ctx context.Context, names protocol.Names) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	err := p.client.Remove(ctx, []string{names.Source, names.Shuffle, names.Control}, []string{names.Committers, names.Partitioners, names.Reducers})
+	err := p.client.Remove(ctx, []string{names.Source, names.Shuffle, names.Control}, names.Groups())
 	if err != nil {
 		p.Log.Warn("the build's topics are left behind", "cause", err)
 	}

@@ -29,7 +29,7 @@ func MeasureLag(ctx context.Context, s *index.Status, brokers []string, options 
 	if err != nil {
 		return err
 	}
-	if topic.ID != s.TopicID {
+	if !topic.MayHaveID(s.TopicID) {
 		return fmt.Errorf("topic %s has the id %s, not %s: it was recreated, or this is another cluster", s.Topic, topic.ID, s.TopicID)
 	}
 	held, err := client.Offsets(ctx, topic)

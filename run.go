@@ -199,7 +199,11 @@ func (p *pipeline) create(ctx context.Context, settings manifest.Settings, layou
 
 // source looks up the index's topic, and makes sure that it is still the same one.
 func (p *pipeline) source(ctx context.Context, settings manifest.Settings) (protocol.Topic, error) {
-	topic, err := p.client.Topic(ctx, settings.Topic)
+	lookUp := p.client.AwaitTopic
+	if settings.TopicID == "" {
+		lookUp = p.client.Topic // a new index names a mistyped topic at once
+	}
+	topic, err := lookUp(ctx, settings.Topic)
 	switch {
 	case errors.Is(err, kafka.ErrNoTopic) && settings.TopicID == "":
 		return topic, fmt.Errorf("topic %s does not exist: check its name, or create it", settings.Topic)

@@ -17,6 +17,7 @@ import (
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/storage/master"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
+	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -47,6 +48,9 @@ func (o Options) prepare(call string) (_ Options, err error) {
 		return o, badOptions("give a layout or cells, not both")
 	case min(o.Interval, o.Retention, o.SessionTimeout, o.Deadline) < 0, min(o.PlanSize, o.Memory, int64(o.ShufflePartitions)) < 0:
 		return o, badOptions("no size, count or duration may be negative")
+	}
+	if err := kafka.CheckTopicName(o.Topic); o.Topic != "" && err != nil {
+		return o, optionsError{err}
 	}
 	if err := o.Input.Validate(); err != nil {
 		return o, optionsError{err}

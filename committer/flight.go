@@ -224,6 +224,9 @@ func (f *flight) extend(split schemas.Split, m *protocol.Mapped) {
 	if m.Epoch != nil && (progress.Epoch == nil || m.Epoch.End > progress.Epoch.End) {
 		progress.Epoch = m.Epoch
 	}
+	if m.Last.End > progress.Last.End {
+		progress.Last = m.Last
+	}
 	f.state.Records += m.Read
 	f.state.Tombstones += m.Tombstones
 	for name, n := range m.Counters {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/protocol"
@@ -24,7 +27,12 @@ func Check(ctx context.Context, client *kafka.Client, head *table.Snapshot) erro
 
 func surveySource(ctx context.Context, client *kafka.Client, head *table.Snapshot) (s surveyed, err error) {
 	s.head = head
-	if s.source, err = lookUp(ctx, client, head.Settings.Topic); err != nil || s.source.ID != head.Settings.TopicID {
+	s.source, err = lookUp(ctx, client, head.Settings.Topic)
+	if err != nil || !s.source.MayHaveID(head.Settings.TopicID) {
+		return s, err
+	}
+	s.held, err = client.Offsets(ctx, s.source)
+	if err != nil {
 		return s, err
 	}
 	epochs := map[int32]int32{}
@@ -33,9 +41,8 @@ func surveySource(ctx context.Context, client *kafka.Client, head *table.Snapsho
 			epochs[int32(p)] = progress.Epoch.Leader
 		}
 	}
-	if s.held, err = client.Offsets(ctx, s.source); err == nil {
-		s.epochEnds, err = client.EpochEnds(ctx, s.source.Name, epochs)
-	}
+	s.epochEnds = client.EpochEnds(ctx, s.source.Name, epochs)
+	s.replaced, err = s.findReplaced(ctx, client)
 	// Offsets are listed by name, so a log that looks truncated may be a new topic's.
 	if err == nil && s.checkSource() != nil {
 		s.source, err = lookUp(ctx, client, head.Settings.Topic)
@@ -43,8 +50,29 @@ func surveySource(ctx context.Context, client *kafka.Client, head *table.Snapsho
 	return s, err
 }
 
+// findReplaced reads the last indexed record of a partition again, where the topic's id and
+// the leader epoch cannot vouch for it.
+func (s *surveyed) findReplaced(ctx context.Context, client *kafka.Client) ([]bool, error) {
+	sources := s.head.State.Sources
+	identified := s.source.ID == s.head.Settings.TopicID && s.source.ID != protocol.NoTopicID
+	replaced := make([]bool, len(sources))
+	checks, ctx := errgroup.WithContext(ctx)
+	checks.SetLimit(4)
+	for p, progress := range sources[:min(len(sources), len(s.held))] {
+		_, hasEpoch := s.epochEnds[int32(p)]
+		if identified && hasEpoch {
+			continue
+		}
+		checks.Go(func() (err error) {
+			replaced[p], err = client.Replaced(ctx, s.source, int32(p), s.held[p], progress.Last)
+			return err
+		})
+	}
+	return replaced, checks.Wait()
+}
+
 func lookUp(ctx context.Context, client *kafka.Client, name string) (protocol.Topic, error) {
-	topic, err := client.Topic(ctx, name)
+	topic, err := client.AwaitTopic(ctx, name)
 	if errors.Is(err, kafka.ErrNoTopic) {
 		err = fault.Permanentf("topic %s, which the index follows, was deleted: the index is intact, but cannot go on", name)
 	}
@@ -59,6 +87,8 @@ type surveyed struct {
 	held []schemas.Range
 	// epochEnds is where each partition's log leaves the epoch last indexed.
 	epochEnds map[int32]schemas.Offset
+	// replaced marks the partitions that hold another record in place of the last one indexed.
+	replaced []bool
 	// replay is the oldest request that is open, if any.
 	replay *Replay
 }
@@ -67,6 +97,10 @@ type surveyed struct {
 func (s *surveyed) checkSource() error {
 	if err := s.source.Check(&s.head.Settings); err != nil {
 		return err
+	}
+	if p := slices.Index(s.replaced, true); p >= 0 {
+		return fmt.Errorf("topic %s was deleted and created again, or was truncated: partition %d holds another record at offset %d than was indexed: "+
+			"the index is intact; keep it, and follow the topic with a new one", s.source.Name, p, s.head.State.Sources[p].Last.End-1)
 	}
 	for p, progress := range s.head.State.Sources {
 		if p >= len(s.held) {

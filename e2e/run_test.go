@@ -83,7 +83,7 @@ func TestUpkeepKeepsTheIndexInShape(t *testing.T) {
 			starts[names.Shuffle][1].Offset == ends[names.Shuffle][1].Offset && starts[names.Control][0].Offset > 40
 	})
 	w.until("the group's offsets show no lag", func() bool {
-		offsets, err := w.admin.FetchOffsets(w.ctx, names.Partitioners)
+		offsets, err := w.admin.FetchOffsets(w.ctx, names.Lag)
 		return err == nil && offsets[w.topic][0].At == 1000 && offsets[w.topic][1].At == 1000
 	})
 	w.must(p.stop())

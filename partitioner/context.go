@@ -154,6 +154,9 @@ func (c *Context) Next() bool {
 func (c *Context) refill() {
 	fetched, err, more := c.fetch()
 	c.fetched, c.err, c.ended = fetched.Records, err, !more
+	if n := len(fetched.Records); n > 0 {
+		c.mapped.Last = kafka.FingerprintOf(fetched.Records[n-1])
+	}
 	if n := len(fetched.Records); n > 0 && fetched.Records[n-1].LeaderEpoch >= 0 {
 		last := fetched.Records[n-1]
 		c.mapped.Epoch = &manifest.Epoch{Leader: last.LeaderEpoch, End: schemas.Offset(last.Offset + 1)}

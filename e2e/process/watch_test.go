@@ -83,7 +83,7 @@ func wantOneLineACommit(t *testing.T, committer *process, last int64) {
 }
 
 func (d *deployment) awaitNoGroupLag() {
-	group := d.names().Partitioners
+	group := d.names().Lag
 	await(d.t, func() error {
 		lags, err := d.admin.Lag(d.t.Context(), group)
 		lag := lags[group].Lag
@@ -95,7 +95,7 @@ func (d *deployment) awaitNoGroupLag() {
 func (d *deployment) wantGroupLag(want int) {
 	names := d.names()
 	out := testkafka.Tool(d.t, "consumer-groups", "--bootstrap-server", d.brokers[0], "--describe",
-		"--group", names.Partitioners, "--group", names.Reducers, "--group", names.Committers)
+		"--group", names.Lag, "--group", names.Partitioners, "--group", names.Reducers, "--group", names.Committers)
 	var lag, partitions int
 	for line := range strings.Lines(out) {
 		// GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG

@@ -3,7 +3,6 @@
 package protocol
 
 import (
-	"fmt"
 	"hash/fnv"
 
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
@@ -148,6 +147,7 @@ type Mapped struct {
 	// Weights is what it wrote for each cell.
 	Weights map[manifest.CellID]int64 `json:"weights,omitempty"`
 	Epoch   *manifest.Epoch           `json:"epoch,omitempty"`
+	Last    manifest.Fingerprint      `json:"last,omitzero"`
 }
 
 // Shuffled is one attempt's output in one shuffle partition.
@@ -179,26 +179,4 @@ func KeyPartition(key []byte, n int32) int32 {
 	hash := fnv.New32a()
 	hash.Write(key)
 	return int32(hash.Sum32() % uint32(n))
-}
-
-// Names are the topics and consumer groups of one index.
-type Names struct {
-	// Source is used only by a build, which has no topic of the user's.
-	Source, Control, Shuffle           string
-	Committers, Partitioners, Reducers string
-}
-
-// NamesOf returns the names for the index with that id.
-func NamesOf(id string) Names {
-	p := "shapeloom-" + id
-	return Names{p + "-source", p + "-control", p + "-shuffle", p + "-committers", p + "-partitioners", p + "-reducers"}
-}
-
-// Check makes sure that the topic is the one that the index is bound to.
-func (t Topic) Check(s *manifest.Settings) error {
-	if t.ID == s.TopicID {
-		return nil
-	}
-	return fmt.Errorf("topic %s was deleted and created again (its id is %s, and was %s), so its offsets mean other records: "+
-		"the index is intact; keep it, and follow the topic with a new one", t.Name, t.ID, s.TopicID)
 }

@@ -57,6 +57,8 @@ type Session struct {
 	// The topic whose partitions the group shares, and the control topic.
 	shared, control protocol.Topic
 	role            string
+	// warned is when a message of another release was last logged.
+	warned time.Time
 }
 
 // Membership says which group a role joins.
@@ -71,6 +73,7 @@ type Membership struct {
 func (e *Env) Serve(ctx context.Context, m Membership, run func(context.Context, *Session) error) error {
 	const healthy = 20 * time.Second // longer than any operation retries
 	const creation = 5 * time.Second // longer than a committer takes to create the topics
+	var started bool
 	for {
 		var lasted bool
 		var warned time.Time
@@ -78,9 +81,13 @@ func (e *Env) Serve(ctx context.Context, m Membership, run func(context.Context,
 		err := fault.Retry(ctx, e.RetryTimeout, func() error {
 			var began time.Time
 			err := e.session(ctx, m, func(ctx context.Context, s *Session) error {
-				began = time.Now() // not before, since a broker that hangs makes a slow start
+				started, began = true, time.Now() // not before, since a broker that hangs makes a slow start
 				return run(ctx, s)
 			})
+			if started && errors.Is(err, kafka.ErrNoTopic) {
+				// A topic that we may not create again may be missing only for a moment, so this is not permanent.
+				err = errors.New(err.Error())
+			}
 			if err == nil || ctx.Err() != nil || fault.IsPermanent(err) {
 				return err
 			}
@@ -89,7 +96,8 @@ func (e *Env) Serve(ctx context.Context, m Membership, run func(context.Context,
 				e.Log.Warn("starting over", "role", m.Role, "cause", err)
 				warned = time.Now()
 			}
-			if lasted = !began.IsZero() && time.Since(began) > healthy; lasted {
+			lasted = !began.IsZero() && time.Since(began) > healthy
+			if lasted {
 				return nil // so that the backoff and its timeout start anew
 			}
 			return err
@@ -133,7 +141,7 @@ func (e *Env) session(ctx context.Context, m Membership, run func(context.Contex
 	background, running := errgroup.WithContext(running)
 	background.Go(func() error { return s.Member.Watch(running) })
 	// The member's connection is free, so the long polls hold up no other fetch.
-	background.Go(func() error { return control.Follow(running, s.Member.Client, s.control, messages) })
+	background.Go(func() error { return control.Follow(running, s.Member.Client, s.control, messages, s.warnForeign) })
 	err = run(running, s)
 	interrupted := running.Err() != nil
 	stop()
@@ -141,6 +149,14 @@ func (e *Env) session(ctx context.Context, m Membership, run func(context.Contex
 		return cause
 	}
 	return err
+}
+
+func (s *Session) warnForeign(version int) {
+	if time.Since(s.warned) > time.Minute {
+		s.warned = time.Now()
+		s.Log.Warn("standing aside from the plans of another release: a plan needs a committer, a partitioner and a reducer of one release, so finish the upgrade",
+			"role", s.role, "protocol", protocol.Version, "theirs", version)
+	}
 }
 
 // Assigned returns the partitions that the group has assigned to this session.
@@ -152,7 +168,8 @@ func (s *Session) Assigned() map[int32]bool {
 
 // Send writes to the control topic, and returns the offsets that the message spans.
 func (s *Session) Send(ctx context.Context, m control.Message) (schemas.Range, error) {
-	return control.Send(ctx, s.Client, s.control.Name, m)
+	// Not through s.Client, where it would queue behind the shuffle's rows.
+	return control.Send(ctx, s.Member.Client, s.control.Name, m)
 }
 
 // Confirm fails if a topic is no longer as the session first saw it, since its

@@ -18,6 +18,9 @@ import (
 // progressInterval is how often a task that is getting somewhere says so.
 const progressInterval = time.Second
 
+// minTaskMemory is the least of a role's budget that a task needs to read from Kafka.
+const minTaskMemory = 2 << 20
+
 // Task is one numbered part of an order.
 type Task struct {
 	*protocol.Order
@@ -34,7 +37,7 @@ type Worker struct {
 	Membership
 	// Handles reports whether the tasks of a phase are this role's.
 	Handles func(protocol.Phase) bool
-	// Concurrency is how many tasks run at once.
+	// Concurrency is how many tasks run at once, if the memory allows.
 	Concurrency int
 	// Do runs a task and returns a report with its outcome set.
 	Do func(context.Context, *Task) (protocol.Report, error)
@@ -42,15 +45,20 @@ type Worker struct {
 
 // Run does the tasks of the partitions that the group assigns, until ctx ends.
 func (w Worker) Run(ctx context.Context, env *Env) error {
-	return env.Serve(ctx, w.Membership, func(ctx context.Context, s *Session) error {
+	w.Concurrency = min(w.Concurrency, max(1, int(env.Memory/minTaskMemory)))
+	sized := *env
+	sized.Kafka = env.Kafka.Within(env.Memory, w.Concurrency)
+	return sized.Serve(ctx, w.Membership, func(ctx context.Context, s *Session) error {
 		ctx, fail := context.WithCancelCause(ctx)
 		worker := &workerSession{
 			Worker: w, Session: s, fail: fail, slots: semaphore.NewWeighted(int64(w.Concurrency)),
 			order: &protocol.Order{}, started: map[int]context.CancelFunc{}, done: map[int]bool{},
+			offsets: make(chan []schemas.Offset, 1),
 		}
 		defer worker.tasks.Wait()
 		defer s.Client.Close() // frees the tasks that wait on a full queue
 		defer fail(nil)
+		worker.tasks.Go(func() { worker.commitOffsets(ctx) })
 		return worker.run(ctx)
 	})
 }
@@ -69,6 +77,8 @@ type workerSession struct {
 	done map[int]bool
 	// indexed is the index's end in each source partition, as last heard.
 	indexed []schemas.Offset
+	// offsets holds the newest of those that commitOffsets has yet to take.
+	offsets chan []schemas.Offset
 	// shuffle is the shuffle topic that this session's clients know.
 	shuffle protocol.Topic
 }
@@ -94,9 +104,25 @@ func (s *workerSession) run(ctx context.Context) (err error) {
 			}
 		}
 		if commit && s.Topic == s.Settings.Topic {
-			s.Member.CommitOffsets(ctx, s.indexed)
+			select {
+			case <-s.offsets:
+			default:
+			}
+			s.offsets <- s.indexed
 		}
 		s.dispatch(ctx)
+	}
+}
+
+// commitOffsets keeps lag dashboards current, without holding up any task.
+func (s *workerSession) commitOffsets(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case offsets := <-s.offsets:
+			s.Member.CommitOffsets(ctx, s.Names().Lag, offsets)
+		}
 	}
 }
 
@@ -182,7 +208,8 @@ func (s *workerSession) reportProgress(ctx context.Context, task *Task) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if task.progressed.Swap(false) {
+			// Waiting out a quota counts, since a new plan would only have to wait again.
+			if task.progressed.Swap(false) || task.Client.Throttled() {
 				_ = s.report(ctx, task, protocol.Report{}) // the next report serves as well
 			}
 		}

@@ -97,6 +97,15 @@ type Progress struct {
 	// Epoch is the leader epoch of the last record read, by which a truncated
 	// log is told from the one that was indexed. Nil if none was read.
 	Epoch *Epoch `json:"epoch,omitempty"`
+	// Last identifies the last record read, for brokers without topic ids or epochs.
+	Last Fingerprint `json:"last,omitzero"`
+}
+
+// Fingerprint identifies the record just before the offset End. The zero value is none.
+type Fingerprint struct {
+	End schemas.Offset `json:"end"`
+	// CRC is the CRC-32C of its timestamp (milliseconds, 8 bytes, big-endian), key and value.
+	CRC uint32 `json:"crc"`
 }
 
 // Epoch says that a partition's log ran at least up to End in one leader epoch.

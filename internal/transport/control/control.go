@@ -1,6 +1,7 @@
 // Package control carries orders and reports over an index's control topic. It
 // promises only that a message arrives whole or not at all: the protocol
-// survives messages that are lost, late or doubled.
+// survives messages that are lost, late or doubled. Only the messages of this
+// protocol.Version are delivered.
 package control
 
 import (
@@ -9,6 +10,8 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
@@ -24,10 +27,17 @@ type Message struct {
 	Offset schemas.Offset `json:"-"`
 }
 
+// envelope is a message on the topic. Every version must keep these two members.
+// Version 1 had a bare Message, so its processes find no order or report in this.
+type envelope[M Message | jsontext.Value] struct {
+	Version int `json:"version"`
+	Message M   `json:"message"`
+}
+
 // Send writes a message and returns the offsets that it spans.
 func Send(ctx context.Context, client *kafka.Client, topic string, m Message) (schemas.Range, error) {
 	// Errors may quote bad input, which need not be UTF-8.
-	body, err := json.Marshal(m, jsontext.AllowInvalidUTF8(true))
+	body, err := json.Marshal(envelope[Message]{protocol.Version, m}, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return schemas.Range{}, fmt.Errorf("encoding a control message: %w", err)
 	}
@@ -41,17 +51,18 @@ func Send(ctx context.Context, client *kafka.Client, topic string, m Message) (s
 
 // Follow sends the topic's messages to out until ctx ends or the topic cannot be
 // read. All that the topic already holds comes as one slice, so that nobody acts
-// on an order that a later one has replaced.
-func Follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out chan<- []Message) error {
+// on an order that a later one has replaced. foreign is told of each message of another
+// version that arrives after those.
+func Follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out chan<- []Message, foreign func(version int)) error {
 	for {
 		// A reader that falls behind the trimming has missed only what is over.
-		if err := follow(ctx, client, topic, out); !errors.Is(err, kafka.ErrOffsetOutOfRange) {
+		if err := follow(ctx, client, topic, out, foreign); !errors.Is(err, kafka.ErrOffsetOutOfRange) {
 			return err
 		}
 	}
 }
 
-func follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out chan<- []Message) error {
+func follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out chan<- []Message, foreign func(version int)) error {
 	held, err := client.Offsets(ctx, topic)
 	if err != nil {
 		return err
@@ -64,7 +75,16 @@ func follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out
 		if err != nil {
 			return err
 		}
-		at, messages = fetched.End, partial.decode(messages, fetched)
+		at = fetched.End
+		for _, record := range fetched.Records {
+			m, version := decode(partial.join(record))
+			m.Offset = schemas.Offset(record.Offset)
+			if version == protocol.Version {
+				messages = append(messages, m)
+			} else if version != 0 && m.Offset >= held[0].End {
+				foreign(version)
+			}
+		}
 		if at < held[0].End || len(messages) == 0 {
 			continue
 		}
@@ -80,23 +100,27 @@ func follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out
 // joiners holds the messages that have arrived in part, by id.
 type joiners map[string]*kafka.Joiner
 
-func (js joiners) decode(messages []Message, fetched kafka.Fetched) []Message {
-	for _, record := range fetched.Records {
-		stamp, ok := kafka.StampOf(record)
-		if !ok {
-			continue
-		}
-		if js[stamp.Writer] == nil {
-			js[stamp.Writer] = &kafka.Joiner{}
-		}
-		body, whole := js[stamp.Writer].Join(stamp, record.Value)
-		if !stamp.More {
-			delete(js, stamp.Writer)
-		}
-		m := Message{Offset: schemas.Offset(record.Offset)}
-		if whole && json.Unmarshal(body, &m) == nil {
-			messages = append(messages, m)
-		}
+// join returns the message that a record completes, or nil.
+func (js joiners) join(record *kgo.Record) []byte {
+	stamp, ok := kafka.StampOf(record)
+	if !ok {
+		return nil
 	}
-	return messages
+	if js[stamp.Writer] == nil {
+		js[stamp.Writer] = &kafka.Joiner{}
+	}
+	body, _ := js[stamp.Writer].Join(stamp, record.Value)
+	if !stamp.More {
+		delete(js, stamp.Writer)
+	}
+	return body
+}
+
+// decode returns a message's version, or 0 if it cannot be read. The message is valid only if that is ours.
+func decode(body []byte) (m Message, version int) {
+	e := envelope[jsontext.Value]{Version: 1}
+	if json.Unmarshal(body, &e) != nil || e.Version == protocol.Version && json.Unmarshal(e.Message, &m) != nil {
+		return Message{}, 0
+	}
+	return m, e.Version
 }

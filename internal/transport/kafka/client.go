@@ -3,9 +3,11 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,6 +22,11 @@ import (
 // retryTimeout is how long one operation retries before it reports an outage.
 const retryTimeout = 10 * time.Second
 
+const (
+	defaultFetchBytes = 4 << 20
+	defaultQueueBytes = 16 << 20
+)
+
 // Config says how to reach a cluster.
 type Config struct {
 	Brokers []string
@@ -27,8 +34,17 @@ type Config struct {
 	Options []kgo.Opt
 	// FetchBytes is how much one fetch asks for. The default is 4 MiB.
 	FetchBytes int32
+	// QueueBytes is how much may wait to be written. The default is 16 MiB.
+	QueueBytes int
 	// Metrics, if set, takes each client's own.
 	Metrics prometheus.Registerer
+}
+
+// Within returns c with the sizes that are unset fitted to a budget of memory, which that many Readers share.
+func (c Config) Within(memory int64, readers int) Config {
+	c.FetchBytes = cmp.Or(c.FetchBytes, int32(min(max(memory/int64(readers)/4, minDecodeBytes), defaultFetchBytes)))
+	c.QueueBytes = cmp.Or(c.QueueBytes, int(min(max(memory/2, 4*maxValue), defaultQueueBytes)))
+	return c
 }
 
 // Client is a connection to a cluster, safe for concurrent use.
@@ -36,7 +52,12 @@ type Client struct {
 	kgo        *kgo.Client
 	admin      *kadm.Client
 	fetchBytes int32
+	quota      *quota
 	closing    sync.Once
+	// compared has the last comparison of each topicPartition.
+	compared sync.Map
+	// epochsFailed is when the brokers last failed to answer OffsetForLeaderEpoch.
+	epochsFailed atomic.Pointer[time.Time]
 
 	// seeds are the addresses that kgo falls back on, and discovered says that they came from the cluster.
 	seeding    sync.Mutex
@@ -46,6 +67,7 @@ type Client struct {
 
 // Connect returns a client, which dials on first use. Its name labels its metrics.
 func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
+	quota := newQuota(name)
 	options := append([]kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...),
 		kgo.ClientID("shapeloom-" + name),
@@ -62,10 +84,15 @@ func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerLinger(0),
-		kgo.MaxBufferedBytes(16 << 20),
-		kgo.RecordDeliveryTimeout(3 * retryTimeout),
+		kgo.MaxBufferedBytes(cmp.Or(c.QueueBytes, defaultQueueBytes)),
+		// Under a produce quota a record may wait for long, so tries are limited and not time,
+		// and a request is kept small, since the pause after it grows with its size.
+		kgo.RecordRetries(30),
+		kgo.BrokerMaxWriteBytes(4 << 20),
+		kgo.WithHooks(quota),
 	}, c.Options...)
 	if c.Metrics != nil {
+		replacingRegisterer{c.Metrics}.MustRegister(quota.paused)
 		options = append(options, kgo.WithHooks(
 			kprom.NewMetrics("shapeloom", kprom.Subsystem("kafka"), kprom.Registerer(replacingRegisterer{c.Metrics}),
 				kprom.WithStaticLabel(prometheus.Labels{"client": name}))))
@@ -74,10 +101,7 @@ func (c Config) Connect(name string, extra ...kgo.Opt) (*Client, error) {
 	if err != nil {
 		return nil, fault.Permanent(err)
 	}
-	if c.FetchBytes == 0 {
-		c.FetchBytes = 4 << 20
-	}
-	return &Client{kgo: client, admin: kadm.NewClient(client), fetchBytes: c.FetchBytes, seeds: c.Brokers}, nil
+	return &Client{kgo: client, admin: kadm.NewClient(client), fetchBytes: cmp.Or(c.FetchBytes, defaultFetchBytes), quota: quota, seeds: c.Brokers}, nil
 }
 
 // Close ends the client's connections, and fails the writes that are queued.

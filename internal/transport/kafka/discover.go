@@ -54,7 +54,8 @@ func (c *Client) describe(ctx context.Context, request *kmsg.MetadataRequest) (r
 	if !c.discovered {
 		err = c.discover(ctx)
 	}
-	if c.seeding.Unlock(); err != nil {
+	c.seeding.Unlock()
+	if err != nil {
 		return nil, err
 	}
 	if response, err = request.RequestWith(ctx, c.kgo); err != nil {
@@ -114,7 +115,8 @@ func (c *Client) reseed(response *kmsg.MetadataResponse) error {
 		up = append(up, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))))
 	}
 	slices.Sort(up)
-	if c.discovered = c.discovered || len(up) > 0; len(up) == 0 || slices.Equal(up, c.seeds) {
+	c.discovered = c.discovered || len(up) > 0
+	if len(up) == 0 || slices.Equal(up, c.seeds) {
 		return nil
 	}
 	c.seeds = up

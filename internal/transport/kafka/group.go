@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -58,7 +58,8 @@ func (m *Member) update(own, joined bool) func(context.Context, *kgo.Client, map
 		defer m.mu.Unlock()
 		m.joined = joined
 		for _, p := range partitions[m.topic] {
-			if delete(m.assigned, p); own {
+			delete(m.assigned, p)
+			if own {
 				m.assigned[p] = true
 			}
 		}
@@ -96,19 +97,18 @@ func (m *Member) Watch(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// CommitOffsets commits offsets for the assigned partitions, in the background. They are
-// for lag dashboards alone, so a failure is ignored.
-func (m *Member) CommitOffsets(ctx context.Context, offsets []schemas.Offset) {
+// CommitOffsets stores the offsets of the assigned partitions under a group that has
+// no members. They are for lag dashboards alone, so a failure is ignored.
+func (m *Member) CommitOffsets(ctx context.Context, group string, offsets []schemas.Offset) {
 	assigned, _ := m.Assigned()
-	mine := map[int32]kgo.EpochOffset{}
+	var mine kadm.Offsets
 	for p, offset := range offsets {
 		if assigned[int32(p)] {
-			mine[int32(p)] = kgo.EpochOffset{Epoch: -1, Offset: int64(offset)}
+			mine.AddOffset(m.topic, int32(p), int64(offset), -1)
 		}
 	}
 	if len(mine) > 0 {
-		m.kgo.CommitOffsets(ctx, map[string]map[int32]kgo.EpochOffset{m.topic: mine},
-			func(*kgo.Client, *kmsg.OffsetCommitRequest, *kmsg.OffsetCommitResponse, error) {})
+		_, _ = m.admin.CommitOffsets(ctx, group, mine)
 	}
 }
 

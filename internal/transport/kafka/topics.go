@@ -1,14 +1,13 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"regexp"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -22,7 +21,23 @@ import (
 // ErrNoTopic reports a topic that does not exist, or no longer has the id it had.
 var ErrNoTopic = errors.New("no such topic")
 
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+// CheckTopicName says why Kafka would not take a name for a topic's.
+func CheckTopicName(name string) error {
+	switch {
+	case strings.Contains(name, ","):
+		return fmt.Errorf("%q names several topics, but an index follows one topic: make an index for each", name)
+	case !topicName.MatchString(name) || name == "." || name == "..":
+		return fmt.Errorf("%q is not a topic's name: give one name, not a pattern, of up to 249 ASCII letters, digits, '.', '_' and '-'", name)
+	}
+	return nil
+}
+
 func (c *Client) metadata(ctx context.Context, name string) (*kmsg.MetadataResponseTopic, error) {
+	if err := CheckTopicName(name); err != nil {
+		return nil, fault.Permanent(err)
+	}
 	// Not through kadm, whose cache would hide a topic's recreation.
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
@@ -51,155 +66,23 @@ func (c *Client) Topic(ctx context.Context, name string) (protocol.Topic, error)
 	return protocol.Topic{Name: name, ID: topicID(m), Partitions: int32(len(m.Partitions))}, nil
 }
 
-// topicID spells an id as Kafka's own tools do.
-func topicID(m *kmsg.MetadataResponseTopic) string {
-	return base64.RawURLEncoding.EncodeToString(m.TopicID[:])
-}
-
-// Ensure returns a topic, creating it with the cluster's default replication if it is absent.
-func (c *Client) Ensure(ctx context.Context, name string, partitions int32, configs map[string]string) (protocol.Topic, error) {
-	values, arguments := map[string]*string{}, fmt.Sprintf("--topic %s --partitions %d", name, partitions)
-	for _, key := range slices.Sorted(maps.Keys(configs)) {
-		values[key], arguments = new(configs[key]), arguments+" --config "+key+"="+configs[key]
-	}
-	topic, err := c.Topic(ctx, name)
-	if errors.Is(err, ErrNoTopic) {
-		if _, err = c.admin.CreateTopic(ctx, partitions, -1, values, name); err != nil {
-			err = fmt.Errorf("creating topic %s: %w", name, needs("Create", err))
-		}
-	} else if !errors.Is(err, kerr.TopicAuthorizationFailed) { // which hides whether it exists
-		return topic, err
-	}
-	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-		return topic, fmt.Errorf("%w\n  to create it yourself: kafka-topics --create %s", err, arguments)
-	}
-	// The brokers learn of a new topic a little after the controller.
-	err = fault.Retry(ctx, retryTimeout, func() (err error) {
-		topic, err = c.Topic(ctx, name)
-		return err
-	})
-	return topic, err
-}
-
-// Remove deletes topics and groups, and ignores those that do not exist.
-func (c *Client) Remove(ctx context.Context, topics, groups []string) error {
-	deleted, err := c.admin.DeleteTopics(ctx, topics...)
-	for _, d := range deleted {
-		if d.Err != nil && !errors.Is(d.Err, kerr.UnknownTopicOrPartition) {
-			err = errors.Join(err, fmt.Errorf("deleting topic %s: %w", d.Topic, d.Err))
-		}
-	}
-	// Kafka itself soon forgets an empty group whose topics are gone.
-	_, _ = c.admin.DeleteGroups(ctx, groups...)
-	return err
-}
-
-// Offsets returns, for each partition, the range from its oldest record to its last stable offset.
-func (c *Client) Offsets(ctx context.Context, topic protocol.Topic) ([]schemas.Range, error) {
-	const earliest, latest = -2, -1
-	starts, err := c.listOffsets(ctx, topic, earliest)
-	if err != nil {
-		return nil, err
-	}
-	ends, err := c.listOffsets(ctx, topic, latest)
-	if err != nil {
-		return nil, err
-	}
-	held := make([]schemas.Range, topic.Partitions)
-	for p := range held {
-		held[p] = schemas.Range{Start: starts[p], End: max(starts[p], ends[p])}
-	}
-	return held, nil
-}
-
-// Resolve returns a position's offset in each partition that it names, given what they hold.
-func (c *Client) Resolve(ctx context.Context, topic protocol.Topic, held []schemas.Range, at schemas.Position) (map[int32]schemas.Offset, error) {
-	if offsets := at.Offsets(); offsets != nil {
-		for p, offset := range offsets {
-			if p >= topic.Partitions {
-				return nil, fault.Permanentf("topic %s has no partition %d", topic.Name, p)
-			}
-			if offset > held[p].End {
-				return nil, fault.Permanentf("partition %d of topic %s ends at offset %d, before %d", p, topic.Name, held[p].End, offset)
-			}
-		}
-		return offsets, nil
-	}
-	var after []schemas.Offset
-	if t, ok := at.Time(); ok {
-		var err error
-		// Rounding up keeps a record of the same millisecond, but earlier, outside.
-		if after, err = c.listOffsets(ctx, topic, max(0, t.Add(time.Millisecond-1).UnixMilli())); err != nil {
-			return nil, err
-		}
-	}
-	offsets := map[int32]schemas.Offset{}
-	for p, r := range held {
-		switch {
-		case at.IsLatest(), after != nil && after[p] < 0:
-			offsets[int32(p)] = r.End
-		case after != nil:
-			offsets[int32(p)] = min(after[p], r.End)
-		default:
-			offsets[int32(p)] = r.Start
-		}
-	}
-	return offsets, nil
-}
-
-func (c *Client) listOffsets(ctx context.Context, topic protocol.Topic, timestamp int64) ([]schemas.Offset, error) {
-	offsets := make([]schemas.Offset, topic.Partitions)
-	err := fault.Retry(ctx, retryTimeout, func() error {
-		request := kmsg.NewPtrListOffsetsRequest()
-		request.IsolationLevel = readCommitted
-		request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: topic.Name}}
-		for p := range topic.Partitions {
-			part := kmsg.NewListOffsetsRequestTopicPartition()
-			part.Partition, part.Timestamp = p, timestamp
-			request.Topics[0].Partitions = append(request.Topics[0].Partitions, part)
-		}
-		response, err := request.RequestWith(ctx, c.kgo)
-		if err != nil {
-			return classify(err)
-		}
-		missing := topic.Partitions
-		for _, t := range response.Topics {
-			for _, p := range t.Partitions {
-				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-					return fmt.Errorf("partition %d: %w", p.Partition, classify(err))
-				}
-				offsets[p.Partition] = schemas.Offset(p.Offset)
-				missing--
-			}
-		}
-		if missing > 0 {
-			return errors.New("the brokers left out a partition")
+// AwaitTopic is Topic for one that should exist. A broker that has just started, or has
+// yet to hear of a new topic, denies it for a moment, so ErrNoTopic takes some seconds.
+func (c *Client) AwaitTopic(ctx context.Context, name string) (topic protocol.Topic, err error) {
+	var final error
+	err = fault.Retry(ctx, retryTimeout, func() error {
+		topic, final = c.Topic(ctx, name)
+		if errors.Is(final, ErrNoTopic) {
+			return final
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, fmt.Errorf("listing the offsets of topic %s: %w", topic.Name, err)
-	}
-	return offsets, nil
+	return topic, cmp.Or(err, final)
 }
 
-// EpochEnds returns, for each partition given, where the log leaves that leader
-// epoch. A partition whose broker cannot tell is left out.
-func (c *Client) EpochEnds(ctx context.Context, topic string, epochs map[int32]int32) (map[int32]schemas.Offset, error) {
-	ends := map[int32]schemas.Offset{}
-	if len(epochs) == 0 {
-		return ends, nil
-	}
-	answers, err := c.admin.OffsetForLeaderEpoch(ctx, kadm.OffsetForLeaderEpochRequest{topic: epochs})
-	for p, a := range answers[topic] {
-		if err = errors.Join(err, a.Err); a.Err == nil && a.EndOffset >= 0 {
-			ends[p] = schemas.Offset(a.EndOffset)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("checking topic %s for truncation: %w", topic, classify(err))
-	}
-	return ends, nil
+// topicID spells an id as Kafka's own tools do.
+func topicID(m *kmsg.MetadataResponseTopic) string {
+	return base64.RawURLEncoding.EncodeToString(m.TopicID[:])
 }
 
 // Compacted reports whether Kafka may remove records from the middle of a topic.
