@@ -11,7 +11,7 @@ import (
 
 func pipelineCommands() []*cobra.Command {
 	return []*cobra.Command{
-		buildCommand(), produceCommand(), runCommand(), replayCommand(),
+		buildCommand(), produceCommand(), runCommand(), replayCommand(), removeCommand(),
 		committerCommand(), partitionerCommand(), reducerCommand(),
 	}
 }

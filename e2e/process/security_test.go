@@ -233,24 +233,10 @@ func topicsMadeByHand(t *testing.T, cluster *secured) {
 	run(t, 0, a.command("verify"))
 	a.compare()
 
-	a.remove()
-}
-
-// remove takes the index's topics and groups away as the docs say.
-func (d *deployment) remove() {
-	id := parse[struct {
-		ID string `json:"id"`
-	}](d.t, run(d.t, 0, d.command("status", "--json")).stdout.String()).ID
-	ours := func() (names []string) {
-		topics, groups := must(d.admin.ListTopics(d.t.Context())), must(d.admin.ListGroups(d.t.Context()))
-		return slices.DeleteFunc(append(topics.Names(), groups.Groups()...), func(name string) bool { return !strings.HasPrefix(name, "shapeloom-"+id+"-") })
-	}
-	if names := ours(); len(names) < 3 {
-		d.t.Fatalf("the id %q gives %v", id, names)
-	}
-	d.followDocs("kafka-consumer-groups.sh", "$id", id)
-	d.followDocs("kafka-topics.sh", "$id", id)
-	await(d.t, func() error { return unless(len(ours()) == 0, "%v remain", ours()) })
+	wantIn(t, run(t, 1, a.command("remove")).stderr.String(), "deleting group "+wanted[0][2], "no ACL allows Delete")
+	a.allow(grant{group: true, resource: wanted[0][2], operation: kadm.OpDelete})
+	run(t, 0, a.command("remove"))
+	a.awaitRemoved()
 }
 
 // followDocs runs each command of docs/security.md that starts with one of Kafka's tools.
