@@ -1,3 +1,5 @@
+//go:build !shapeloom_nos3
+
 package store
 
 import (
@@ -9,6 +11,7 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +27,7 @@ import (
 const (
 	// s3Silence is how long a connection may say nothing before it counts as lost.
 	s3Silence = 30 * time.Second
-	// s3Parallel bounds deletes in flight, and idle connections.
+	// s3Parallel bounds concurrent deletes, and idle connections.
 	s3Parallel = 32
 	// bodyAttempts covers a reply that breaks off, which the SDK does not retry.
 	bodyAttempts = 3
@@ -139,10 +142,16 @@ func (b *bucket) Read(ctx context.Context, name string) (data []byte, err error)
 
 func (b *bucket) Open(_ context.Context, name string) (File, error) { return object{b, name}, nil }
 
+// isDirectory reports whether b is a directory bucket, as in S3 Express, or an access point
+// to one. Those refuse StartAfter.
+func (b *bucket) isDirectory() bool {
+	return strings.HasSuffix(b.name, "--x-s3") || strings.HasSuffix(b.name, "--xa-s3")
+}
+
 func (b *bucket) List(ctx context.Context, folder, after string) ([]Entry, error) {
 	prefix := strings.TrimPrefix(*b.key(folder)+"/", "/")
 	request := &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix, Delimiter: aws.String("/")}
-	if after != "" && strings.HasPrefix(*b.key(after), prefix) {
+	if after != "" && !b.isDirectory() && strings.HasPrefix(*b.key(after), prefix) {
 		request.StartAfter = b.key(after)
 	}
 	var entries []Entry
@@ -158,6 +167,8 @@ func (b *bucket) List(ctx context.Context, folder, after string) ([]Entry, error
 			}
 		}
 	}
+	// Not every store lists in order.
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries, nil
 }
 
@@ -168,7 +179,8 @@ func (b *bucket) Delete(ctx context.Context, names ...string) error {
 	for _, name := range names {
 		group.Go(func() error {
 			_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: b.key(name)})
-			if err = b.explain("delete", name, err); !errors.Is(err, fs.ErrNotExist) {
+			err = b.explain("delete", name, err)
+			if !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 			return nil
@@ -189,7 +201,8 @@ func (o object) ReadAt(ctx context.Context, p []byte, offset int64) error {
 	end, length := offset+int64(len(p)), int64(0)
 	span := fmt.Sprintf("bytes=%d-%d", offset, end-1)
 	err := o.bucket.get(ctx, o.name, &span, func(reply *s3.GetObjectOutput) (err error) {
-		if length = aws.ToInt64(reply.ContentLength); length == int64(len(p)) {
+		length = aws.ToInt64(reply.ContentLength)
+		if length == int64(len(p)) {
 			_, err = io.ReadFull(reply.Body, p)
 		}
 		return err

@@ -43,6 +43,9 @@ func (l listing) checkGap(ctx context.Context, st store.Store) error {
 	if newest(l.checkpoints, first) == first { // the horizon
 		return nil
 	}
+	if _, err := readInfo(ctx, st, first-1); err == nil {
+		return nil // a listing in no order can miss a commit that is made meanwhile
+	}
 	info, err := readInfo(ctx, st, first)
 	if err == nil { // is the commit after the gap real?
 		err = checkReal(ctx, st, first, info.identity)
