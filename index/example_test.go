@@ -1,8 +1,10 @@
 package index_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"image/png"
 	"log"
 	"os"
 	"path/filepath"
@@ -22,7 +24,8 @@ func openAirports(ctx context.Context) (airports *index.Index, done func()) {
 	if _, err := shapeloom.Build(ctx, shapeloom.Options{Index: location}, shapeloom.Files("../examples/airports.csv")); err != nil {
 		log.Fatal(err)
 	}
-	if airports, err = index.Open(ctx, location); err != nil {
+	airports, err = index.Open(ctx, location)
+	if err != nil {
 		log.Fatal(err)
 	}
 	return airports, func() {
@@ -75,4 +78,98 @@ func ExampleIndex_Export() {
 	// Output:
 	// WKT,name,iata
 	// "POINT (-176.6460306 51.87796389)",Adak,ADK
+}
+
+func ExampleRow() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "shapeloom-example")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	input, location := filepath.Join(dir, "buoys.jsonl"), filepath.Join(dir, "buoys")
+	lines := `{"lon": 1, "lat": 50, "depth": 12}
+{"lon": 2, "lat": 50, "depth": "dry"}
+{"lon": 3, "lat": 50, "depth": [3.5, 4]}`
+	if err := os.WriteFile(input, []byte(lines), 0o600); err != nil {
+		panic(err)
+	}
+	if _, err := shapeloom.Build(ctx, shapeloom.Options{Index: location}, shapeloom.Files(input)); err != nil {
+		panic(err)
+	}
+	buoys, err := index.Open(ctx, location)
+	if err != nil {
+		panic(err)
+	}
+	defer buoys.Close()
+
+	for row, err := range buoys.Rows(ctx, index.Query{Nearest: &index.Point{X: 0, Y: 50}}) {
+		if err != nil {
+			panic(err)
+		}
+		depth := row.Attribute("depth")
+		fmt.Println(depth.Kind(), depth)
+	}
+	// Output:
+	// int 12
+	// text dry
+	// json [3.5,4]
+}
+
+func ExampleIndex_Status() {
+	ctx := context.Background()
+	airports, done := openAirports(ctx)
+	defer done()
+
+	status, err := airports.Status(ctx)
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(status.Rows, "rows in", status.CRS)
+	fmt.Println(status.Columns[0].Name, status.Columns[0].Type)
+	// Output:
+	// 3376 rows in OGC:CRS84
+	// iata text
+}
+
+func ExampleIndex_Verify() {
+	ctx := context.Background()
+	airports, done := openAirports(ctx)
+	defer done()
+
+	found, err := airports.Verify(ctx)
+	for _, fault := range found.Faults {
+		fmt.Println(fault)
+	}
+	fmt.Println(found.Rows, err)
+	// Output: 3376 <nil>
+}
+
+func ExampleIndex_Files() {
+	airports, done := openAirports(context.Background())
+	defer done()
+
+	texas := &schemas.Box{MinX: -107, MinY: 25, MaxX: -93, MaxY: 37}
+	antarctica := &schemas.Box{MinX: -180, MinY: -90, MaxX: 180, MaxY: -60}
+	for _, window := range []*schemas.Box{texas, antarctica} {
+		files, err := airports.Files(window)
+		fmt.Println(len(files), err)
+	}
+	// Output:
+	// 1 <nil>
+	// 0 <nil>
+}
+
+func ExampleIndex_Plot() {
+	ctx := context.Background()
+	airports, done := openAirports(ctx)
+	defer done()
+
+	var picture bytes.Buffer
+	if err := airports.Plot(ctx, &picture, index.PlotOptions{Width: 400}); err != nil {
+		panic(err)
+	}
+	size, err := png.DecodeConfig(&picture)
+	fmt.Println(size.Width, err)
+	// Output: 400 <nil>
 }

@@ -57,12 +57,14 @@ func (s *search) exportRows(ctx context.Context, out export.Writer) (failed erro
 	var chunk []byte
 	encoder := out.NewEncoder()
 	err := s.rows(ctx, func(row *Row) bool {
-		if chunk, failed = encoder.Append(chunk, &row.Row, row.Distance); len(chunk) >= chunkBytes {
+		chunk, failed = encoder.Append(chunk, &row.Row, row.Distance)
+		if len(chunk) >= chunkBytes {
 			chunk, failed = chunk[:0], out.Write(chunk)
 		}
 		return failed == nil
 	})
-	if err = cmp.Or(err, failed); err != nil {
+	err = cmp.Or(err, failed)
+	if err != nil {
 		return err
 	}
 	return out.Write(chunk)
@@ -97,7 +99,10 @@ func (s *search) exportBatches(ctx context.Context, out export.Writer) error {
 		var l *lane
 		if len(busy) < lanes {
 			l = &lane{search: s, encoder: out.NewEncoder(), done: make(chan error, 1)}
-		} else if l, err = writeOldest(); err != nil {
+		} else {
+			l, err = writeOldest()
+		}
+		if err != nil {
 			return err
 		}
 		busy = append(busy, l)

@@ -91,7 +91,8 @@ func newRow(offset int, wkt string, attributes ...schemas.Attribute) schemas.Row
 	row.Offset, row.Timestamp = schemas.Offset(offset), int64(offset)
 	if wkt != "" {
 		var err error
-		if row.Geometry, _, err = geometry.AppendText(nil, []byte(wkt)); err != nil {
+		row.Geometry, _, err = geometry.AppendText(nil, []byte(wkt))
+		if err != nil {
 			panic(err)
 		}
 	}

@@ -42,7 +42,8 @@ func randomQuery(r *rand.Rand, rows int, globe bool) (q Query) {
 	if r.IntN(2) == 0 {
 		q.Nearest, q.Limit = &Point{x, []float64{y, y, 90, -90}[r.IntN(4)]}, []int64{0, 1, 10, 700}[r.IntN(4)]
 		if r.IntN(2) == 0 {
-			if q.Within = new(randomNumber(r, 0, 60)); globe {
+			q.Within = new(randomNumber(r, 0, 60))
+			if globe {
 				*q.Within *= 111_000
 			}
 		}
@@ -183,14 +184,17 @@ func TestTreeOverManySegmentsIsShallow(t *testing.T) {
 	var descend func(*node)
 	descend = func(parent *node) {
 		for _, n := range parent.children {
-			if asked++; n.Box.Intersects(schemas.Box{MinX: 100.5, MinY: 100.5, MaxX: 101.5, MaxY: 101.5}) {
-				if descend(n); n.segment != nil {
+			asked++
+			if n.Box.Intersects(schemas.Box{MinX: 100.5, MinY: 100.5, MaxX: 101.5, MaxY: 101.5}) {
+				descend(n)
+				if n.segment != nil {
 					found++
 				}
 			}
 		}
 	}
-	if descend(newTree(segments)); found != 4 || asked > 300 {
+	descend(newTree(segments))
+	if found != 4 || asked > 300 {
 		t.Errorf("asked %d nodes to find %d segments", asked, found)
 	}
 }

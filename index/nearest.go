@@ -38,7 +38,8 @@ func (n *nearest) run(ctx context.Context, yield func(*Row) bool) error {
 	for left := n.limit; left > 0 && len(n.waiting) > 0; {
 		switch _, next := n.waiting.pop(); {
 		case next.row != nil:
-			if left--; !yield(next.row) {
+			left--
+			if !yield(next.row) {
 				return nil
 			}
 		case next.node.segment == nil:
@@ -126,10 +127,12 @@ func (n *nearest) measureRow(c *segment.Cursor, i int) error {
 	if distance >= n.horizon {
 		return nil
 	}
-	if n.found = append(n.found, entry[int]{distance, i}); n.limit == math.MaxInt64 {
+	n.found = append(n.found, entry[int]{distance, i})
+	if n.limit == math.MaxInt64 {
 		return nil
 	}
-	if n.best.push(-distance, struct{}{}); int64(len(n.best)) > n.limit {
+	n.best.push(-distance, struct{}{})
+	if int64(len(n.best)) > n.limit {
 		n.best.pop()
 	}
 	if int64(len(n.best)) == n.limit {

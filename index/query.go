@@ -140,13 +140,14 @@ func (s *search) setPoint(q *Query) error {
 	case !finite(p.X, p.Y):
 		return invalid("the point's coordinates must be finite numbers")
 	case s.space.Globe && math.Abs(p.Y) > 90:
-		return invalid("%v is no latitude: give the longitude first", p.Y)
+		return invalid("%v is not a latitude: give the longitude first", p.Y)
 	case q.Within != nil && !(*q.Within >= 0):
 		return invalid("the distance must be 0 or more, not %v", *q.Within)
 	case q.Within != nil:
 		s.radius = *q.Within
 	}
-	if s.ruler = new(s.space.From(spatial.Point(*p))); s.region == nil {
+	s.ruler = new(s.space.From(spatial.Point(*p)))
+	if s.region == nil {
 		s.region = spatial.All{} // any row that has a place
 	}
 	return nil
@@ -172,7 +173,8 @@ func (s *search) setBounds(q *Query) error {
 }
 
 func (s *search) setColumns(q *Query) error {
-	if s.columns = slices.Clip(s.State.Columns); q.Columns != nil {
+	s.columns = slices.Clip(s.State.Columns)
+	if q.Columns != nil {
 		s.columns, s.fields = nil, []string{}
 	}
 	for _, name := range q.Columns {
@@ -210,7 +212,8 @@ func (s *search) add(c typing.Column) {
 	if slices.Contains(s.columns, c) {
 		return
 	}
-	if s.columns = append(s.columns, c); !export.IsOrigin(c) {
+	s.columns = append(s.columns, c)
+	if !export.IsOrigin(c) {
 		s.fields = append(s.fields, c.Field)
 	}
 }

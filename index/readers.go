@@ -70,7 +70,8 @@ func (rs *readers) find(path string) (r *reader, err error) {
 	if rs.closed {
 		return nil, ErrClosed
 	}
-	if r, _ = rs.open.Get(path); r != nil {
+	r, _ = rs.open.Get(path)
+	if r != nil {
 		r.hold()
 	}
 	return r, nil

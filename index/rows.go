@@ -5,12 +5,17 @@ import (
 	"iter"
 	"math"
 
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // Row is a shape, the record it came from, and perhaps its distance. It has only
 // those attributes that are not null; Attribute returns null for the others.
+//
+// A value has its column's kind. One in a json column, or one that did not fit its column,
+// has its own: Text, Int, Float or Bool, and JSON only for an object, an array or a
+// number that neither Int nor Float holds.
 type Row struct {
 	schemas.Row
 	// Distance is from Query.Nearest to the shape's nearest point, and 0 if that is not set.
@@ -25,12 +30,27 @@ func (x *Index) Rows(ctx context.Context, q Query) iter.Seq2[*Row, error] {
 	return func(yield func(*Row, error) bool) {
 		s, err := x.prepare(q)
 		if err == nil {
-			err = s.rows(ctx, func(row *Row) bool { return yield(row, nil) })
+			err = s.rows(ctx, func(row *Row) bool {
+				row.typeScalars()
+				return yield(row, nil)
+			})
 		}
 		if err != nil {
 			yield(nil, err)
 		}
 	}
+}
+
+// typeScalars is not for exports, which print JSON as it was written.
+func (r *Row) typeScalars() {
+	typed := r.Attributes[:0]
+	for _, a := range r.Attributes {
+		a.Value = typing.Scalar(a.Value)
+		if a.Value.Kind() != schemas.Null {
+			typed = append(typed, a)
+		}
+	}
+	r.Attributes = typed
 }
 
 // rows returns nil once yield has returned false.
@@ -41,7 +61,8 @@ func (s *search) rows(ctx context.Context, yield func(*Row) bool) error {
 	scanner, left := scanner{search: s}, s.limit
 	return scanner.scanAll(ctx, nil, func(c *segment.Cursor, i int) error {
 		row, err := scanner.copyRow(c, i)
-		if left--; err == nil && (!yield(row) || left == 0) {
+		left--
+		if err == nil && (!yield(row) || left == 0) {
 			return errEnough
 		}
 		return err
@@ -95,7 +116,8 @@ func (x *Index) Count(ctx context.Context, q Query) (int64, error) {
 	var count int64
 	scanner := scanner{search: s}
 	err = scanner.scanAll(ctx, func(rows int64) { count += rows }, func(*segment.Cursor, int) error {
-		if count++; count >= s.limit {
+		count++
+		if count >= s.limit {
 			return errEnough
 		}
 		return nil

@@ -16,11 +16,11 @@ const (
 	// batchLeaves is enough work to hand to another core, and little enough to hold its output.
 	batchLeaves = 16
 	// A segment heavier than this does not stay open for having been read whole. A scan
-	// would push out what small queries need, and pile up the segments' dictionaries.
+	// would push out what small queries need, and accumulate the segments' dictionaries.
 	heavySegment = 1 << 20
 )
 
-// errEnough ends a walk early, and is no failure.
+// errEnough ends a walk early, and is not a failure.
 var errEnough = errors.New("enough rows")
 
 // relate tells from a node's statistics whether its rows match.
@@ -157,7 +157,8 @@ func (s *scanner) scan(ctx context.Context, b batch, visit func(c *segment.Curso
 func (s *scanner) matches(c *segment.Cursor, i int) (bool, error) {
 	relation := spatial.Inside
 	if s.region != nil {
-		if relation = s.region.Relate(c.Boxes()[i]); relation == spatial.Outside {
+		relation = s.region.Relate(c.Boxes()[i])
+		if relation == spatial.Outside {
 			return false, nil
 		}
 	}

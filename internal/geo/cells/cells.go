@@ -53,7 +53,8 @@ func Divide(cell schemas.Box, samples []Sample, n int) []schemas.Box {
 func (tile method) apply(cell schemas.Box, samples []Sample, n int) []schemas.Box {
 	bounds := rectOf(cell)
 	points := pointsIn(bounds, samples)
-	if n = min(n, len(points)); n <= 1 {
+	n = min(n, len(points))
+	if n <= 1 {
 		return []schemas.Box{cell}
 	}
 	var boxes []schemas.Box

@@ -106,7 +106,8 @@ func TestPlanTilesThePlane(t *testing.T) {
 				layout := plan(t, method, samples, n)
 				var boxes []schemas.Box
 				for i, c := range layout.Cells {
-					if boxes = append(boxes, c.Box); int(c.ID) != i+1 || int(layout.NextID) != len(layout.Cells)+1 {
+					boxes = append(boxes, c.Box)
+					if int(c.ID) != i+1 || int(layout.NextID) != len(layout.Cells)+1 {
 						t.Fatalf("seed %d: ids of %v", seed, layout)
 					}
 				}
@@ -147,13 +148,13 @@ func TestGridIsNumberedRowByRow(t *testing.T) {
 }
 
 func TestCoincidentSamplesMakeOneCell(t *testing.T) {
-	heap := slices.Repeat([]cells.Sample{{X: 1, Y: 2, Weight: 3}}, 1000)
+	coincident := slices.Repeat([]cells.Sample{{X: 1, Y: 2, Weight: 3}}, 1000)
 	for _, method := range cells.Methods() {
-		if layout := plan(t, method, heap, 8); len(layout.Cells) != 1 {
+		if layout := plan(t, method, coincident, 8); len(layout.Cells) != 1 {
 			t.Errorf("%s: %v", method, layout)
 		}
 	}
-	if boxes := cells.Divide(schemas.Plane(), append(heap, cells.Sample{X: 5, Weight: 3}), 2); len(boxes) != 1 {
+	if boxes := cells.Divide(schemas.Plane(), append(coincident, cells.Sample{X: 5, Weight: 3}), 2); len(boxes) != 1 {
 		t.Errorf("one stray point made %v", boxes)
 	}
 }

@@ -17,7 +17,7 @@ const (
 	leastSide = 0.2
 )
 
-// grove lays cells out as R*-Grove does: it splits as an R*-tree would, but only
+// grove lays cells out as R*-Grove does: it divides as an R*-tree would, but only
 // where both sides can still be divided into cells of nearly the mean weight.
 func grove(bounds rect, points []point, n int) []rect {
 	all := group{bounds, [2][]point{points, slices.Clone(points)}, n}
@@ -27,7 +27,7 @@ func grove(bounds rect, points []point, n int) []rect {
 	}
 	sorting.Wait()
 	g := grower{mean: weightOf(points) / float64(n), scratch: make([]point, len(points))}
-	g.split(all)
+	g.divide(all)
 	return g.tiles
 }
 
@@ -55,7 +55,7 @@ type grower struct {
 	candidates []candidate
 }
 
-func (g *grower) split(all group) {
+func (g *grower) divide(all group) {
 	cut, ok := g.choose(all)
 	if !ok {
 		g.tiles = append(g.tiles, all.bounds)
@@ -68,8 +68,8 @@ func (g *grower) split(all group) {
 	for axis, sorted := range all.sorted {
 		below.sorted[axis], above.sorted[axis] = sorted[:cut.at], sorted[cut.at:]
 	}
-	g.split(below)
-	g.split(above)
+	g.divide(below)
+	g.divide(above)
 }
 
 // partition moves the points below edge to the front, keeping each side's order.

@@ -52,12 +52,12 @@ func (l *Locator) build(leaves []node) {
 		return
 	}
 	axis := xAxis
-	_, xCost := cleanestSplit(leaves, xAxis)
-	at, yCost := cleanestSplit(leaves, yAxis)
+	_, xCost := cleanestDivision(leaves, xAxis)
+	at, yCost := cleanestDivision(leaves, yAxis)
 	if yCost < xCost {
 		axis = yAxis
 	} else {
-		at, _ = cleanestSplit(leaves, xAxis)
+		at, _ = cleanestDivision(leaves, xAxis)
 	}
 	self := len(l.nodes)
 	l.nodes = append(l.nodes, node{})
@@ -71,10 +71,10 @@ func (l *Locator) build(leaves []node) {
 	}
 }
 
-// cleanestSplit sorts leaves along axis and returns the place nearest the middle
+// cleanestDivision sorts leaves along axis and returns the place nearest the middle
 // that no cell straddles. If only lopsided places are clean it returns the
 // middle, at a cost that grows with the cells that straddle it.
-func cleanestSplit(leaves []node, axis int) (at, cost int) {
+func cleanestDivision(leaves []node, axis int) (at, cost int) {
 	slices.SortFunc(leaves, func(a, b node) int { return cmp.Compare(a.bounds.lo[axis], b.bounds.lo[axis]) })
 	n := len(leaves)
 	at, cost = n/2, n
@@ -105,7 +105,8 @@ func (l *Locator) Best(box schemas.Box) manifest.CellID {
 		return c.cell
 	}
 	s := search{nodes: l.nodes, shape: rectOf(box)}
-	if s.mostOverlap(0); !s.found {
+	s.mostOverlap(0)
+	if !s.found {
 		s.nearest(0)
 	}
 	return s.cell

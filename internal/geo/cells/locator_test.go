@@ -53,7 +53,8 @@ func span(r *rand.Rand, edges ...float64) (lo, hi float64) {
 			float64(r.IntN(24)) / 2, r.NormFloat64() * 1e-200, r.NormFloat64() * 1e200, math.Copysign(math.MaxFloat64, r.NormFloat64()),
 		}[r.IntN(10)]
 	}
-	if lo, hi = end(), end(); r.IntN(3) == 0 {
+	lo, hi = end(), end()
+	if r.IntN(3) == 0 {
 		return lo, lo
 	}
 	return min(lo, hi), max(lo, hi)

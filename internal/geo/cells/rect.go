@@ -102,7 +102,7 @@ func edgeBefore(sorted []point, i, axis int) float64 {
 }
 
 // leastFill is the share of the mean weight below which a cell is not worth
-// having. It keeps a heap of coincident points from shedding slivers.
+// having. It keeps a cluster of coincident points from shedding slivers.
 const leastFill = 0.25
 
 // nearestCut returns the place in sorted, between two distinct coordinates, with

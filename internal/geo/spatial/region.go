@@ -35,7 +35,8 @@ type All []Region
 func (all All) Relate(b schemas.Box) Relation {
 	relation := Inside
 	for _, r := range all {
-		if relation = min(relation, r.Relate(b)); relation == Outside {
+		relation = min(relation, r.Relate(b))
+		if relation == Outside {
 			break
 		}
 	}

@@ -187,7 +187,8 @@ func TestSphereAgreesWithAWalkAlongTheEdge(t *testing.T) {
 			for i, start := 0, best-width/2; i <= 400; i++ {
 				at := max(0, min(start+width*float64(i)/400, 1))
 				d := arc(from, e.at(at))
-				if furthest = max(furthest, d); d < want {
+				furthest = max(furthest, d)
+				if d < want {
 					want, best = d, at
 				}
 			}

@@ -58,7 +58,8 @@ func readMetadata(file *parquet.File) (*metadata, error) {
 			continue
 		}
 		geo := cmp.Or(m.Columns[column.Name()], &geoColumn{Encoding: "WKB"})
-		if geo.Edges = cmp.Or(typed.Edges, geo.Edges); geo.CRS == nil {
+		geo.Edges = cmp.Or(typed.Edges, geo.Edges)
+		if geo.CRS == nil {
 			geo.CRS = typed.CRS
 		}
 		m.Columns[column.Name()], m.Primary = geo, cmp.Or(m.Primary, column.Name())

@@ -87,7 +87,8 @@ func (r *rowReader) writeBody(n *node, part uint32) {
 	countAt, count := len(r.scratch), uint32(0)
 	r.scratch = append(r.scratch, 0, 0, 0, 0)
 	for more := !r.skipBelow(n, n.filled); more; more = r.more(n) {
-		if count++; part != 0 {
+		count++
+		if part != 0 {
 			r.writeGeometry(n.children[0], part)
 		} else {
 			r.writeBody(n.children[0], 0)

@@ -17,7 +17,7 @@ const batchValues = 256
 // rowReader puts rows together from the columns of one row group.
 type rowReader struct {
 	cursors []cursor
-	// scratch holds what the current row's values refer to, if that is no page.
+	// scratch holds what the current row's values refer to, if that is not a page.
 	scratch []byte
 	// err is the first fault. After it, every value reads as null.
 	err  error
@@ -60,7 +60,8 @@ func (c *cursor) refill() error {
 	for c.at = 0; ; {
 		if c.reader != nil {
 			n, err := c.reader.ReadValues(c.values[:batchValues])
-			if c.values = c.values[:n]; n > 0 {
+			c.values = c.values[:n]
+			if n > 0 {
 				return nil
 			}
 			if !errors.Is(err, io.EOF) {
@@ -173,7 +174,8 @@ func (r *rowReader) writeElements(n *node) {
 		} else {
 			r.writeJSON(element)
 		}
-		if more = r.more(n); more {
+		more = r.more(n)
+		if more {
 			r.scratch = append(r.scratch, ',')
 		}
 	}

@@ -83,3 +83,25 @@ func (n namer) name(field string) string {
 	n[strings.ToLower(name)] = true
 	return name
 }
+
+// ColumnNames returns a name for each field that outside readers can take. Those that
+// kept picks are ours, and stay as they are; any other field keeps its name if it can.
+func ColumnNames(fields []string, kept func(i int) bool) []string {
+	n, names := newNamer(nil), make([]string, len(fields))
+	for i, field := range fields {
+		if kept(i) {
+			names[i], n[strings.ToLower(field)] = field, true
+		}
+	}
+	for i, field := range fields {
+		if !kept(i) && !n.has(field) && !strings.Contains(field, "\x00") {
+			names[i] = n.name(field)
+		}
+	}
+	for i, field := range fields {
+		if names[i] == "" {
+			names[i] = n.name(field)
+		}
+	}
+	return names
+}

@@ -42,8 +42,10 @@ func newCSV(w io.Writer, t Table) Writer {
 
 func (e *csvEncoder) Append(chunk []byte, row *schemas.Row, distance float64) (_ []byte, err error) {
 	// The quotes keep a lone null geometry from being a blank line.
-	if chunk = append(chunk, '"'); row.Geometry != nil {
-		if chunk, err = geometry.ToWKT(chunk, row.Geometry); err != nil {
+	chunk = append(chunk, '"')
+	if row.Geometry != nil {
+		chunk, err = geometry.ToWKT(chunk, row.Geometry)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -52,7 +54,8 @@ func (e *csvEncoder) Append(chunk []byte, row *schemas.Row, distance float64) (_
 		chunk = e.appendValue(append(chunk, ','), v)
 	}
 	if e.Unlisted {
-		if chunk = append(chunk, ','); len(e.unlisted) > 0 {
+		chunk = append(chunk, ',')
+		if len(e.unlisted) > 0 {
 			chunk = appendText(chunk, objectOf(e.unlisted))
 		}
 	}
@@ -83,15 +86,17 @@ func (e *csvEncoder) appendValue(dst []byte, v schemas.Value) []byte {
 func appendText(dst, text []byte) []byte {
 	start := bytes.TrimLeft(text, " ")
 	formula := len(start) > 0 && strings.IndexByte("=+-@\t\r\n", start[0]) >= 0
-	// Spreadsheets may split at semicolons and tabs too.
+	// Spreadsheets may end a field at semicolons and tabs too.
 	if len(text) > 0 && !formula && !bytes.ContainsAny(text, "\",\r\n;\t") {
 		return append(dst, text...)
 	}
-	if dst = append(dst, '"'); formula {
+	dst = append(dst, '"')
+	if formula {
 		dst = append(dst, '\'')
 	}
 	for _, c := range text {
-		if dst = append(dst, c); c == '"' {
+		dst = append(dst, c)
+		if c == '"' {
 			dst = append(dst, c)
 		}
 	}

@@ -90,7 +90,8 @@ func (t *text) Write(chunk []byte) error {
 	if len(chunk) == 0 {
 		return nil
 	}
-	if chunk = chunk[t.separator:]; t.head != nil {
+	chunk = chunk[t.separator:]
+	if t.head != nil {
 		chunk = append(t.head, chunk...)
 	}
 	t.head, t.separator = nil, 0

@@ -22,7 +22,8 @@ import (
 )
 
 func shape(wkt string, attributes ...schemas.Attribute) (row schemas.Row) {
-	if row.Attributes = attributes; wkt != "" {
+	row.Attributes = attributes
+	if wkt != "" {
 		row.Geometry, _, _ = geometry.AppendWKT(nil, []byte(wkt))
 	}
 	return row
@@ -52,7 +53,8 @@ func write(t *testing.T, format Format, table Table, rows ...schemas.Row) string
 	encoders := []Encoder{w.NewEncoder(), w.NewEncoder()}
 	for i := range rows {
 		chunk, err := encoders[i%2].Append(nil, &rows[i], float64(i))
-		if err = errors.Join(err, w.Write(nil), w.Write(chunk)); err != nil {
+		err = errors.Join(err, w.Write(nil), w.Write(chunk))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -152,6 +154,13 @@ func TestOutsideReadersOpenEveryFormat(t *testing.T) {
 	table.Columns, table.Distance = append(table.Columns, OriginColumns()...), true
 	rows[1].Geometry, rows[2].Attributes[0].Value = rows[0].Geometry, schemas.JSONValue([]byte(`"two"`))
 	save("nearest.parquet", Parquet, table, rows[:3000])
+	// An older index stored these names as they came.
+	awkward, row := Table{CRS: "EPSG:5070", Distance: true}, shape("POINT(1 2)")
+	for i, name := range []string{"__filename", "__filename_1", "a\x00b", "a\x00c", "__batch_index", "_DISTANCE", ".dot", "a.b", "bbox.xmin", "[0]", " "} {
+		awkward.Columns = append(awkward.Columns, typing.Column{Name: name, Field: name, Type: schemas.Int})
+		row.Attributes = append(row.Attributes, attribute(name, fmt.Sprint(i)))
+	}
+	save("names.parquet", Parquet, awkward, []schemas.Row{row})
 	testenv.Python(t, "testdata/read.py", dir, testenv.Data(t, "geoparquet-spec/schema-1.1.0.json"))
 }
 

@@ -27,7 +27,8 @@ func ToFile(path string, fill func(io.Writer) error) error {
 	mode := fs.FileMode(0o666)
 	if err == nil {
 		mode = old.Mode().Perm()
-		if path, err = filepath.EvalSymlinks(path); err != nil {
+		path, err = filepath.EvalSymlinks(path)
+		if err != nil {
 			return err
 		}
 	}

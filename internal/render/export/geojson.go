@@ -66,9 +66,13 @@ func (e *geoJSONEncoder) Append(chunk []byte, row *schemas.Row, distance float64
 	if e.id >= 0 && isID(values[e.id]) {
 		chunk = append(values[e.id].AppendJSON(append(chunk, `"id":`...)), ',')
 	}
-	if chunk = append(chunk, `"geometry":`...); row.Geometry == nil {
+	chunk = append(chunk, `"geometry":`...)
+	if row.Geometry == nil {
 		chunk = append(chunk, "null"...)
-	} else if chunk, err = geometry.ToGeoJSON(chunk, row.Geometry); err != nil {
+	} else {
+		chunk, err = geometry.ToGeoJSON(chunk, row.Geometry)
+	}
+	if err != nil {
 		return nil, err
 	}
 	chunk = append(chunk, `,"properties":{`...)

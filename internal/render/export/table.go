@@ -25,15 +25,13 @@ type Table struct {
 
 // OriginColumns returns the columns that say which record a row came from. No
 // attribute's column has one of their Names.
-func OriginColumns() typing.Columns {
-	column := func(name string, kind schemas.Kind) typing.Column {
-		return typing.Column{Name: name, Field: name, Type: kind}
+func OriginColumns() (columns typing.Columns) {
+	for _, c := range typing.SystemColumns {
+		if origins[c.Name] != nil {
+			columns = append(columns, typing.Column{Name: c.Name, Field: c.Name, Type: c.Type})
+		}
 	}
-	return typing.Columns{
-		column(typing.KeyColumn, schemas.Bytes), column(typing.PartitionColumn, schemas.Int),
-		column(typing.OffsetColumn, schemas.Int), column(typing.TimestampColumn, schemas.Time),
-		column(typing.RowColumn, schemas.Int),
-	}
+	return columns
 }
 
 // IsOrigin reports whether c is one of OriginColumns.
@@ -57,7 +55,8 @@ var origins = map[string]func(*schemas.Origin) schemas.Value{
 func (t Table) names(reserved ...string) []string {
 	var names []string
 	for _, c := range t.Columns {
-		if names = append(names, c.Field); IsOrigin(c) {
+		names = append(names, c.Field)
+		if IsOrigin(c) {
 			reserved = append(reserved, c.Name)
 		}
 	}
@@ -66,11 +65,7 @@ func (t Table) names(reserved ...string) []string {
 	}
 	for i, c := range t.Columns {
 		if !IsOrigin(c) && slices.Contains(reserved, c.Field) {
-			free := c.Field
-			for n := 1; slices.Contains(names, free); n++ {
-				free = c.Field + "_" + strconv.Itoa(n)
-			}
-			names[i] = free
+			names[i], _ = typing.Rename(c.Field, 0, func(name string) bool { return slices.Contains(names, name) })
 		}
 	}
 	return names
@@ -89,7 +84,8 @@ type aligner struct {
 func newAligner(t Table) *aligner {
 	a := &aligner{Table: t, byField: map[string]int{}, values: make([]schemas.Value, len(t.Columns), len(t.Columns)+1)}
 	for i, c := range t.Columns {
-		if a.origins = append(a.origins, origins[c.Name]); !IsOrigin(c) {
+		a.origins = append(a.origins, origins[c.Name])
+		if !IsOrigin(c) {
 			a.byField[c.Field] = i
 		}
 	}

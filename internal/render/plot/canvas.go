@@ -39,7 +39,8 @@ func New(view schemas.Box, width int, degrees bool) *Canvas {
 	}
 	halfWide, halfHigh := (view.MaxX/2-view.MinX/2)*squeeze, view.MaxY/2-view.MinY/2
 	margin := float64(width) / 40
-	if c.scaleY = (float64(width)/2 - margin) / max(halfWide, halfHigh); math.IsInf(c.scaleY, 0) {
+	c.scaleY = (float64(width)/2 - margin) / max(halfWide, halfHigh)
+	if math.IsInf(c.scaleY, 0) {
 		c.scaleY = 1 // the view is one point
 	}
 	c.scaleX = c.scaleY * squeeze

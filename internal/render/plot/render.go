@@ -88,7 +88,8 @@ func (c *Canvas) levels() (faint, bright float64) {
 	every, seen := c.inked()/sampleSize+1, 0
 	for _, d := range c.density {
 		if d > 0 {
-			if seen++; seen%every == 0 {
+			seen++
+			if seen%every == 0 {
 				sample = append(sample, d)
 			}
 		}

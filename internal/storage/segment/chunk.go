@@ -87,7 +87,8 @@ func (w *chunkWriter) append(dst []byte, offset int64, c *column, cuts []int) ([
 	encoding := w.chooseEncoding(c, constant)
 	w.encodePages(c, cuts, encoding)
 	method := w.compressor.choose(c, encoding, len(w.bodies), w.middlePage())
-	if meta.Encoding = []format.Encoding{format.RLE, encoding}; method != uncompressed {
+	meta.Encoding = []format.Encoding{format.RLE, encoding}
+	if method != uncompressed {
 		meta.Codec = format.Zstd
 	}
 	if encoding == format.RLEDictionary {
@@ -137,7 +138,8 @@ func (w *chunkWriter) chooseEncoding(c *column, constant bool) format.Encoding {
 	if c.varied || limit == 0 {
 		return fallback
 	}
-	if c.varied = !w.dictionary.build(&c.values, limit); c.varied {
+	c.varied = !w.dictionary.build(&c.values, limit)
+	if c.varied {
 		return fallback
 	}
 	return format.RLEDictionary

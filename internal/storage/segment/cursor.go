@@ -1,8 +1,6 @@
 package segment
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json/jsontext"
 	"math"
@@ -32,17 +30,18 @@ type Cursor struct {
 	sources           []source
 	boxes             []schemas.Box
 	whole             bool // Row's columns are loaded
+	retyping          bool // values from _extra get their types back
 
-	missing []int
-	scratch []byte
-	extras  jsontext.Decoder
+	missing          []int
+	scratch, printed []byte
+	extras           jsontext.Decoder
 }
 
 // Cursor returns a cursor whose rows have only those attributes, or all if fields is nil.
 func (r *Reader) Cursor(fields []string) *Cursor {
 	c, _ := cursors.Get().(*Cursor)
 	c.r, c.gap, c.fields, c.attributes = r, r.file.Gap(), fields, c.attributes[:0]
-	c.columns = append(c.columns[:0], geometryColumn)
+	c.columns, c.retyping = append(c.columns[:0], geometryColumn), false
 	for i, a := range r.attributes {
 		if c.wants(a.Field) {
 			c.attributes, c.columns = append(c.attributes, i), append(c.columns, firstAttribute+i)
@@ -130,7 +129,8 @@ func (c *Cursor) Timestamp(i int) (int64, error) {
 }
 
 func (c *Cursor) source(column int) (s *source, err error) {
-	if s = &c.sources[column]; !s.loaded {
+	s = &c.sources[column]
+	if !s.loaded {
 		err = c.load(column)
 	}
 	return s, err
@@ -185,48 +185,19 @@ func (v *values) value(i int, kind schemas.Kind) schemas.Value {
 	}
 }
 
-// putBack adds the members of an _extra object to dst.
-func (c *Cursor) putBack(object []byte, dst *schemas.Row) error {
-	d := &c.extras
-	d.Reset(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if _, err := d.ReadToken(); err != nil {
-		return err
-	}
-	for d.PeekKind() != '}' {
-		token, err := d.ReadToken()
-		if err != nil {
-			return err
-		}
-		name := token.String()
-		value, err := d.ReadValue()
-		if err != nil {
-			return err
-		}
-		if end := int(d.InputOffset()); c.wants(name) {
-			dst.Attributes = append(dst.Attributes, schemas.Attribute{Name: name, Value: schemas.JSONValue(object[end-len(value) : end : end])})
-		}
-	}
-	places := c.r.places()
-	place := func(a schemas.Attribute) int {
-		if i, ok := places[a.Name]; ok {
-			return i
-		}
-		return len(places)
-	}
-	slices.SortStableFunc(dst.Attributes, func(a, b schemas.Attribute) int { return cmp.Compare(place(a), place(b)) })
-	return nil
-}
-
 // Scan calls visit for every row, in stored order, and reads each row group in one piece.
-// The row is valid only during the call.
+// Scalars from _extra have their kinds, so that writing the row again moves them into any
+// column that they fit. The row is valid only during the call.
 func (r *Reader) Scan(ctx context.Context, visit func(*schemas.Row) error) error {
 	c := r.Cursor(nil)
 	defer c.Close()
+	c.retyping = true
 	var row schemas.Row
 	return c.eachLeaf(func(group, leaf int) error {
 		err := c.seek(ctx, group, leaf)
 		for i := 0; err == nil && i < c.rows; i++ {
-			if err = c.Row(i, &row); err == nil {
+			err = c.Row(i, &row)
+			if err == nil {
 				err = visit(&row)
 			}
 		}

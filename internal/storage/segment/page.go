@@ -154,7 +154,8 @@ func (p *page) fill(rows int, word int64, null bool) {
 // decode reads a stored data page of k.
 func (p *page) decode(stored []byte, rows int, k *chunk, dictionary *values) (err error) {
 	want := pageHeader{kind: format.DataPage, count: rows, encoding: k.encoding}
-	if p.body, _, err = openPage(p.body, stored, want, k.codec); err != nil {
+	p.body, _, err = openPage(p.body, stored, want, k.codec)
+	if err != nil {
 		return err
 	}
 	present, src, err := p.decodeLevels(rows)
@@ -168,7 +169,8 @@ func (p *page) decode(stored []byte, rows int, k *chunk, dictionary *values) (er
 		err = p.decodeIndexes(src, present)
 	case format.DeltaBinaryPacked:
 		// 32-bit differences wrap, so the low half of each word is right, and is all that is used.
-		if p.own.words, err = deltaEncoding.DecodeInt64(p.own.words, src); err == nil && len(p.own.words) != present {
+		p.own.words, err = deltaEncoding.DecodeInt64(p.own.words, src)
+		if err == nil && len(p.own.words) != present {
 			err = errValues
 		}
 	default:
@@ -186,14 +188,16 @@ func (p *page) decodeLevels(rows int) (present int, rest []byte, err error) {
 		return 0, nil, errValues
 	}
 	end := lengthSize + int(binary.LittleEndian.Uint32(p.body))
-	if p.levels, err = levelEncoding.DecodeLevels(p.levels, p.body[lengthSize:end]); err != nil || len(p.levels) < rows {
+	p.levels, err = levelEncoding.DecodeLevels(p.levels, p.body[lengthSize:end])
+	if err != nil || len(p.levels) < rows {
 		return 0, nil, errors.Join(errValues, err)
 	}
 	return bytes.Count(p.levels[:rows], []byte{1}), p.body[end:], nil
 }
 
 func (p *page) decodeIndexes(src []byte, present int) (err error) {
-	if p.indexes, err = indexEncoding.DecodeInt32(p.indexes, src); err != nil || len(p.indexes) < present {
+	p.indexes, err = indexEncoding.DecodeInt32(p.indexes, src)
+	if err != nil || len(p.indexes) < present {
 		return errors.Join(errValues, err)
 	}
 	p.indexes = p.indexes[:present]

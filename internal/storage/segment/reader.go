@@ -279,5 +279,5 @@ func (r *Reader) damaged(group, column int, err error) error {
 	for i, a := range r.attributes {
 		columns[i].Name = a.Field
 	}
-	return corrupt(r.meta.Path, "row group %d, column %q: %w", group, strings.Join(columnPaths(fileSchema(columns))[column], "."), err)
+	return corrupt(r.meta.Path, "row group %d, column %q: %w", group, strings.Join(columnPaths(fileSchema(columns, typing.SystemColumns[:]))[column], "."), err)
 }

@@ -27,10 +27,16 @@ func spell(r *schemas.Row, columns typing.Columns) map[string]string {
 		}
 	}
 	for _, c := range columns {
-		if v := r.Attribute(c.Field); v.Kind() >= schemas.Text {
-			spelled[c.Name] = hex.EncodeToString(v.Data())
-		} else if v.Kind() != schemas.Null {
+		switch v := r.Attribute(c.Field); v.Kind() {
+		case schemas.Null:
+		case schemas.Bool:
+			spelled[c.Name] = map[bool]string{false: "0", true: "1"}[v.Bool()]
+		case schemas.Float:
+			spelled[c.Name] = number(int64(math.Float64bits(v.Float())))
+		case schemas.Int, schemas.Time, schemas.Date:
 			spelled[c.Name] = number(v.Int())
+		default:
+			spelled[c.Name] = hex.EncodeToString(v.Data())
 		}
 	}
 	return spelled

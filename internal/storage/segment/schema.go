@@ -22,7 +22,7 @@ const (
 	firstAttribute = 5
 )
 
-// The places of the columns after the attributes, counted from the first of them.
+// The places of the columns after the attributes, in typing.SystemColumns.
 const (
 	extraColumn = iota
 	keyColumn
@@ -94,10 +94,10 @@ func element(name string, kind schemas.Kind) format.SchemaElement {
 
 // fileSchema returns the Parquet schema, depth first. Every column's highest
 // definition level is 1, since bbox may be null but its edges may not.
-func fileSchema(columns typing.Columns) []format.SchemaElement {
+func fileSchema(columns typing.Columns, system []typing.SystemColumn) []format.SchemaElement {
 	optional := thrift.New(format.Optional)
 	schema := []format.SchemaElement{
-		{Name: "schema", NumChildren: thrift.New(int32(2 + len(columns) + trailingColumns))},
+		{Name: "schema", NumChildren: thrift.New(int32(2 + len(columns) + len(system)))},
 		element(typing.GeometryColumn, schemas.Bytes),
 		{Name: typing.BoxColumn, RepetitionType: optional, NumChildren: thrift.New(int32(len(boxEdges)))},
 	}
@@ -109,7 +109,7 @@ func fileSchema(columns typing.Columns) []format.SchemaElement {
 	for _, c := range columns {
 		schema = append(schema, element(c.Name, c.Type))
 	}
-	for _, c := range typing.SystemColumns {
+	for _, c := range system {
 		e := element(c.Name, c.Type)
 		if c.Narrow {
 			e.Type.Set(format.Int32)
@@ -131,12 +131,37 @@ type geoColumn struct {
 
 const covering = `{"bbox":{"xmin":["bbox","xmin"],"ymin":["bbox","ymin"],"xmax":["bbox","xmax"],"ymax":["bbox","ymax"]}}`
 
+// newFooter describes a file whose attributes are those columns.
+func newFooter(schema []format.SchemaElement, columns typing.Columns, system schemas.CRS, groups []format.RowGroup) (*format.FileMetaData, error) {
+	pairs, err := keyValues(columns, system)
+	if err != nil {
+		return nil, err
+	}
+	footer := &format.FileMetaData{Version: 1, CreatedBy: "shapeloom version 1.0.0", Schema: schema, RowGroups: groups, KeyValueMetadata: pairs}
+	for _, g := range groups {
+		footer.NumRows += g.NumRows
+	}
+	for range columnPaths(schema) {
+		footer.ColumnOrders = append(footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
+	}
+	return footer, nil
+}
+
+// addSizes gives a row group the sizes of its chunks.
+func addSizes(g *format.RowGroup) {
+	for i := range g.Columns {
+		g.TotalByteSize += g.Columns[i].MetaData.TotalUncompressedSize
+		g.TotalCompressedSize += g.Columns[i].MetaData.TotalCompressedSize
+	}
+}
+
 // keyValues returns the file's metadata: GeoParquet's and our own.
 func keyValues(columns typing.Columns, system schemas.CRS) ([]format.KeyValue, error) {
 	geometry := geoColumn{Encoding: "WKB", Covering: jsontext.Value(covering)}
 	if system != schemas.LonLat {
 		var err error
-		if geometry.CRS, err = crs.PROJJSON(system); err != nil {
+		geometry.CRS, err = crs.PROJJSON(system)
+		if err != nil {
 			return nil, err
 		}
 	}

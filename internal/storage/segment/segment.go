@@ -2,8 +2,8 @@
 // R-trees. The root is the file, the inner nodes are its row groups, and the leaves
 // are pages cut at the same rows in every column.
 //
-// It owns the file's layout and its checksums (see docs/segment-format.md). It knows
-// nothing of Kafka, the version log, or what a query asks.
+// It owns the file's layout and its checksums (see docs/segment-format.md), and writes
+// exports in the same encodings. It knows nothing of Kafka, the version log, or what a query asks.
 package segment
 
 import (

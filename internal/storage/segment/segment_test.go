@@ -54,7 +54,8 @@ func mixedRows(seed uint64, n int) []schemas.Row {
 	for i := range rows {
 		r := &rows[i]
 		x, y := rng.NormFloat64()*20, rng.NormFloat64()*10
-		if r.Geometry = point(x, y); rng.IntN(3) == 0 {
+		r.Geometry = point(x, y)
+		if rng.IntN(3) == 0 {
 			r.Geometry = polygon(rng, x, y, rng.Float64(), 3+rng.IntN(9))
 		}
 		r.Origin = schemas.Origin{
@@ -179,7 +180,8 @@ func search(tb testing.TB, r *Reader, window schemas.Box, visit func(*schemas.Ro
 func searchLeaf(c *Cursor, err error, window schemas.Box, row *schemas.Row, visit func(*schemas.Row)) error {
 	for i := 0; err == nil && i < len(c.Boxes()); i++ {
 		if c.Boxes()[i].Intersects(window) {
-			if err = c.Row(i, row); err == nil && meets(row, window) {
+			err = c.Row(i, row)
+			if err == nil && meets(row, window) {
 				visit(row)
 			}
 		}

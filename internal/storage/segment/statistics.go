@@ -91,7 +91,8 @@ func (c *column) pageBounds() (index format.ColumnIndex, ok bool) {
 		NullPages: make([]bool, n), NullCounts: make([]int64, n), MinValues: make([][]byte, n), MaxValues: make([][]byte, n),
 	}
 	for leaf, b := range c.leaves {
-		if index.MinValues[leaf], index.MaxValues[leaf] = c.statistics(b); index.MinValues[leaf] == nil {
+		index.MinValues[leaf], index.MaxValues[leaf] = c.statistics(b)
+		if index.MinValues[leaf] == nil {
 			return index, false
 		}
 	}

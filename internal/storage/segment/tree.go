@@ -13,7 +13,7 @@ const (
 	leafColumnBytes = 2 << 10 // wide rows get this much for each column instead
 	groupLeaves     = 64
 	groupBytes      = 16 << 20
-	splitSample     = 63
+	pivotSample     = 63
 )
 
 // entry is one row while it is packed. It holds no pointer, so the collector skips it,
@@ -40,27 +40,27 @@ func (s *span) add(e entry, total int64) {
 	s.entries, s.bytes = append(s.entries, e), s.bytes+int64(e.size)
 }
 
-// packer builds the tree top-down, cutting each node in two across its longer side, so
+// treeBuilder builds the tree top-down, cutting each node in two across its longer side, so
 // that every level is tight. Cuts are stable: a leaf keeps its rows in the order they
 // came in, which makes offsets, times and serial numbers cheap to store.
-type packer struct {
+type treeBuilder struct {
 	leafBytes int64
 	scratch   []entry
 }
 
 // groups cuts all the rows into row groups.
-func (p *packer) groups(dst []span, all span) []span {
-	return p.cut(dst, all, groupLeaves*leafRows, min(groupLeaves*p.leafBytes, groupBytes))
+func (t *treeBuilder) groups(dst []span, all span) []span {
+	return t.cut(dst, all, groupLeaves*leafRows, min(groupLeaves*t.leafBytes, groupBytes))
 }
 
 // leaves cuts a row group into leaves.
-func (p *packer) leaves(dst []span, group span) []span {
-	return p.cut(dst, group, leafRows, p.leafBytes)
+func (t *treeBuilder) leaves(dst []span, group span) []span {
+	return t.cut(dst, group, leafRows, t.leafBytes)
 }
 
 // cut appends parts of s that each hold about that many rows or bytes, and under one and
 // a half times as many unless they hold one row.
-func (p *packer) cut(dst []span, s span, rows, bytes int64) []span {
+func (t *treeBuilder) cut(dst []span, s span, rows, bytes int64) []span {
 	n := len(s.entries)
 	parts := int(math.Round(max(float64(n)/float64(rows), float64(s.bytes)/float64(bytes))))
 	switch {
@@ -70,8 +70,8 @@ func (p *packer) cut(dst []span, s span, rows, bytes int64) []span {
 		return append(dst, s)
 	}
 	axis, pivot := choosePivot(s.entries, float64(parts/2)/float64(parts))
-	low, high := p.split(s, axis, pivot)
-	return p.cut(p.cut(dst, low, rows, bytes), high, rows, bytes)
+	low, high := t.divide(s, axis, pivot)
+	return t.cut(t.cut(dst, low, rows, bytes), high, rows, bytes)
 }
 
 func centreOf(x, y float64) uint64 {
@@ -91,14 +91,14 @@ func unsortKey(key uint32) float32 {
 func (e entry) key(axis int) uint32 { return uint32(e.centre >> (32 * axis & 32)) }
 
 // rank orders entries along an axis. Ties go by position, so that coincident shapes
-// split evenly too.
+// divide evenly too.
 func (e entry) rank(axis, position int) uint64 { return uint64(e.key(axis))<<32 | uint64(position) }
 
 // choosePivot returns the longer axis of a sample, and the rank below which lies about
 // that share of the entries: never none, and never all.
 func choosePivot(entries []entry, share float64) (axis int, pivot uint64) {
-	var positions [splitSample]int
-	n := min(len(entries), splitSample)
+	var positions [pivotSample]int
+	n := min(len(entries), pivotSample)
 	stride := len(entries) / n
 	low, high := [2]uint32{math.MaxUint32, math.MaxUint32}, [2]uint32{}
 	for i := range n {
@@ -112,7 +112,7 @@ func choosePivot(entries []entry, share float64) (axis int, pivot uint64) {
 	if unsortKey(high[1])-unsortKey(low[1]) > unsortKey(high[0])-unsortKey(low[0]) {
 		axis = 1
 	}
-	var ranks [splitSample]uint64
+	var ranks [pivotSample]uint64
 	for i, at := range positions[:n] {
 		ranks[i] = entries[at].rank(axis, at)
 	}
@@ -120,11 +120,11 @@ func choosePivot(entries []entry, share float64) (axis int, pivot uint64) {
 	return axis, ranks[max(1, int(share*float64(n)))]
 }
 
-// split moves the entries that rank below pivot to the front, keeping both sides in order.
-func (p *packer) split(s span, axis int, pivot uint64) (low, high span) {
+// divide moves the entries that rank below pivot to the front, keeping both sides in order.
+func (t *treeBuilder) divide(s span, axis int, pivot uint64) (low, high span) {
 	entries := s.entries
-	p.scratch = resize(p.scratch, len(entries))
-	above, below, bytes := p.scratch, 0, int64(0)
+	t.scratch = resize(t.scratch, len(entries))
+	above, below, bytes := t.scratch, 0, int64(0)
 	for i, e := range entries {
 		// Each entry is written to both sides and kept on one, since no branch
 		// predictor can guess which.

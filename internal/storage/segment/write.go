@@ -45,11 +45,11 @@ func Write(
 	w, _ := writers.Get().(*writer)
 	defer w.release()
 	err := st.Write(ctx, path, func(out io.Writer) error {
-		w.out, w.meta = out, manifest.Segment{Path: path, Cell: cell, Extent: schemas.NoBox(), Offsets: manifest.Ranges{}}
-		if err := w.start(columns, crs, batches); err != nil {
+		w.start(out, manifest.Segment{Path: path, Cell: cell}, columns, batches)
+		if err := w.writeGroups(ctx); err != nil {
 			return err
 		}
-		return w.write(ctx)
+		return w.writeTail(crs)
 	})
 	if err != nil {
 		return manifest.Segment{}, fmt.Errorf("writing %s: %w", path, err)
@@ -60,7 +60,7 @@ func Write(
 // writer writes one file at a time, and keeps its buffers for the next.
 type writer struct {
 	gatherer
-	packer  packer
+	tree    treeBuilder
 	chunks  chunkWriter
 	entries []entry
 	leaves  []span
@@ -70,46 +70,46 @@ type writer struct {
 	pending []byte
 	// meta.Bytes and meta.Checksum cover what has gone to out.
 	meta   manifest.Segment
-	footer format.FileMetaData
+	schema []format.SchemaElement
+	groups []format.RowGroup
 	// The two halves of the page index. Until they are written, the footer's
 	// offsets count from the start of each.
 	columnIndexes, offsetIndexes bytes.Buffer
 }
 
 func (w *writer) release() {
-	w.batches, w.decoder, w.out, w.footer = nil, wire.RowDecoder{}, nil, format.FileMetaData{}
+	w.batches, w.decoder, w.out, w.groups = nil, wire.RowDecoder{}, nil, nil
 	writers.Put(w)
 }
 
-func (w *writer) start(columns typing.Columns, crs schemas.CRS, batches []wire.Batch) (err error) {
+func (w *writer) start(out io.Writer, meta manifest.Segment, columns typing.Columns, batches []wire.Batch) {
+	meta.Extent, meta.Offsets = schemas.NoBox(), manifest.Ranges{}
+	w.out, w.meta = out, meta
 	w.attributes = slices.DeleteFunc(slices.Clone(columns), func(c typing.Column) bool { return c.Type == schemas.Null })
 	w.batches = batches
 	w.placeFields()
-	w.footer = format.FileMetaData{Version: 1, CreatedBy: "shapeloom version 1.0.0", Schema: fileSchema(w.attributes)}
-	paths := columnPaths(w.footer.Schema)
+	w.schema = fileSchema(w.attributes, typing.SystemColumns[:])
+	paths := columnPaths(w.schema)
 	w.columns = resize(w.columns, len(paths))
-	for i, e := range slices.DeleteFunc(slices.Clone(w.footer.Schema), func(e format.SchemaElement) bool { return !e.Type.Valid }) {
+	for i, e := range slices.DeleteFunc(slices.Clone(w.schema), func(e format.SchemaElement) bool { return !e.Type.Valid }) {
 		c := &w.columns[i]
 		c.reset(e.Type.V)
 		*c = column{values: c.values, rows: c.rows, path: paths[i], wkb: i == geometryColumn, indexed: len(paths[i]) > 1}
-		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
 	w.trailing()[timestampColumn].indexed = true
-	w.packer.leafBytes = max(leafBytes, leafColumnBytes*int64(len(w.columns)))
+	w.tree.leafBytes = max(leafBytes, leafColumnBytes*int64(len(w.columns)))
 	w.pending = append(w.pending[:0], magic...)
 	w.columnIndexes.Reset()
 	w.offsetIndexes.Reset()
-	w.footer.KeyValueMetadata, err = keyValues(w.attributes, crs)
-	return err
 }
 
-func (w *writer) write(ctx context.Context) error {
+func (w *writer) writeGroups(ctx context.Context) error {
 	boxed, boxless, err := w.locateRows()
 	if err != nil {
 		return err
 	}
 	// Rows without a box get row groups of their own, so that all others have statistics.
-	for _, group := range w.packer.groups(w.packer.groups(nil, boxed), boxless) {
+	for _, group := range w.tree.groups(w.tree.groups(nil, boxed), boxless) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ func (w *writer) write(ctx context.Context) error {
 			return err
 		}
 	}
-	return w.writeTail()
+	return nil
 }
 
 // locateRows returns an entry for each row.
@@ -129,7 +129,8 @@ func (w *writer) locateRows() (boxed, boxless span, err error) {
 	for i, b := range w.batches {
 		for rest := b.Rows; len(rest) > 0; {
 			var row []byte
-			if row, rest, _ = wire.CutFrame(rest); len(row) == 0 {
+			row, rest, _ = wire.CutFrame(rest)
+			if len(row) == 0 {
 				return boxed, boxless, wire.ErrMalformed
 			}
 			if len(row) > maxRowBytes || int64(len(b.Rows)) > math.MaxUint32 {
@@ -155,27 +156,27 @@ func (w *writer) locateRows() (boxed, boxless span, err error) {
 
 func (w *writer) writeGroup(group span) error {
 	w.reset()
-	w.leaves, w.cuts = w.packer.leaves(w.leaves[:0], group), append(w.cuts[:0], 0)
+	w.leaves, w.cuts = w.tree.leaves(w.leaves[:0], group), append(w.cuts[:0], 0)
 	for i, leaf := range w.leaves {
 		if err := w.addLeaf(leaf.entries, w.cuts[i]); err != nil {
 			return err
 		}
-		if w.cuts = append(w.cuts, w.cuts[i]+len(leaf.entries)); i == 0 {
+		w.cuts = append(w.cuts, w.cuts[i]+len(leaf.entries))
+		if i == 0 {
 			w.reserve(leaf.bytes, group.bytes)
 		}
 	}
 	g := format.RowGroup{
 		Columns: make([]format.ColumnChunk, len(w.columns)), NumRows: int64(len(group.entries)),
-		FileOffset: w.offset(), Ordinal: int16(len(w.footer.RowGroups)),
+		FileOffset: w.offset(), Ordinal: int16(len(w.groups)),
 	}
 	for i := range w.columns {
 		if err := w.writeChunk(&w.columns[i], &g.Columns[i]); err != nil {
 			return err
 		}
-		g.TotalByteSize += g.Columns[i].MetaData.TotalUncompressedSize
-		g.TotalCompressedSize += g.Columns[i].MetaData.TotalCompressedSize
 	}
-	w.footer.RowGroups = append(w.footer.RowGroups, g)
+	addSizes(&g)
+	w.groups = append(w.groups, g)
 	w.describe(groupNode(&g))
 	return nil
 }
@@ -184,7 +185,8 @@ func (w *writer) writeChunk(c *column, chunk *format.ColumnChunk) (err error) {
 	var pages format.OffsetIndex
 	c.measure(w.cuts)
 	w.pending, chunk.MetaData, pages = w.chunks.append(w.pending, w.offset(), c, w.cuts)
-	if chunk.OffsetIndexOffset, chunk.OffsetIndexLength, err = appendThrift(&w.offsetIndexes, &pages); err != nil {
+	chunk.OffsetIndexOffset, chunk.OffsetIndexLength, err = appendThrift(&w.offsetIndexes, &pages)
+	if err != nil {
 		return err
 	}
 	if c.indexed {
@@ -218,9 +220,9 @@ func (w *writer) describe(group Node) {
 }
 
 // writeTail writes the page index and the footer.
-func (w *writer) writeTail() error {
-	w.meta.Tail, w.footer.NumRows = w.offset(), w.meta.Rows
-	for _, g := range w.footer.RowGroups {
+func (w *writer) writeTail(crs schemas.CRS) error {
+	w.meta.Tail = w.offset()
+	for _, g := range w.groups {
 		for i := range g.Columns {
 			c := &g.Columns[i]
 			c.OffsetIndexOffset += w.meta.Tail + int64(w.columnIndexes.Len())
@@ -229,7 +231,11 @@ func (w *writer) writeTail() error {
 			}
 		}
 	}
-	_, size, err := appendThrift(&w.offsetIndexes, &w.footer)
+	footer, err := newFooter(w.schema, w.attributes, crs, w.groups)
+	if err != nil {
+		return err
+	}
+	_, size, err := appendThrift(&w.offsetIndexes, footer)
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,8 @@ func (h *histogram) describe(dst []byte) []byte {
 			width--
 		}
 		w = w.add(uint64(value), uint8(width))
-		if code, left = code+1, left-n; n == 0 {
+		code, left = code+1, left-n
+		if n == 0 {
 			zeros := slices.IndexFunc(h[code:], func(n int) bool { return n > 0 })
 			for code += zeros; zeros >= 0; zeros -= 3 {
 				w = w.add(uint64(min(zeros, 3)), 2)

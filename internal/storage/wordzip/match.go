@@ -90,7 +90,8 @@ func (m *matcher) emit(block []byte, candidates []candidate) {
 		end := at + minMatch
 		for end+wordSize <= len(block) {
 			differ := load64(block, end) ^ load64(block, end-offset)
-			if end += bits.TrailingZeros64(differ) >> 3; differ != 0 {
+			end += bits.TrailingZeros64(differ) >> 3
+			if differ != 0 {
 				break
 			}
 		}

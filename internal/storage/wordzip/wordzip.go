@@ -46,7 +46,8 @@ func (e *Encoder) Append(dst, src []byte, marks []int32) []byte {
 		marks = e.match(block, start, marks)
 
 		body, kind := len(dst)+3, compressedBlock
-		if dst = e.appendSequences(e.appendLiterals(append(dst, 0, 0, 0))); len(dst)-body >= len(block) {
+		dst = e.appendSequences(e.appendLiterals(append(dst, 0, 0, 0)))
+		if len(dst)-body >= len(block) {
 			dst, kind = append(dst[:body], block...), rawBlock
 		}
 		header := (len(dst)-body)<<3 | kind<<1

@@ -67,9 +67,17 @@ def check_nearest(path: Path) -> None:
     assert duckdb.execute(query, [str(path)]).fetchall() == [("two",)]
 
 
+def check_names(path: Path) -> None:
+    frame = geopandas.read_parquet(path, bbox=(0, 0, 5, 5))
+    assert list(frame.columns[1:5]) == ["__filename_2", "__filename_1", "a_b", "a_c"]
+    assert list(frame.iloc[0])[1:] == [*range(11), 0]
+    assert polars.read_parquet(path).row(0)[2:] == (*range(11), 0)
+
+
 if __name__ == "__main__":
     folder, schema = map(Path, sys.argv[1:])
     check_text(folder)
     check_parquet(folder / "large.parquet", 9000, schema)
     check_parquet(folder / "empty.parquet", 0, schema)
     check_nearest(folder / "nearest.parquet")
+    check_names(folder / "names.parquet")
