@@ -64,7 +64,7 @@ func runMapper(ctx context.Context, task *role.Task, options Options, input iter
 	if err := options.Check(*settings); err != nil {
 		return nil, err
 	}
-	decoder, err := decode.New(settings.Format, decode.Options{Registry: options.registry(settings)})
+	decoder, err := decode.New(settings.Format, decode.Options{Registry: options.registry(settings), Topic: task.Plan.Source.Name})
 	if err != nil {
 		return nil, fault.Permanent(err)
 	}

@@ -14,6 +14,10 @@ type Format struct {
 	// CRS applies to shapes that declare none of their own.
 	CRS CRS `json:"crs,omitempty"`
 
+	// PlanarEdges takes the edges of Debezium's geography values, which follow the globe, as
+	// straight lines. Without it such lines and polygons are rejects.
+	PlanarEdges bool `json:"planarEdges,omitzero"`
+
 	// Columns name CSV's fields. Without them, each record starts with a header.
 	Columns []string `json:"columns,omitempty"`
 	// Delimiter separates CSV's fields, and Decimal is its decimal mark, "." or ",".

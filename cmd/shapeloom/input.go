@@ -14,6 +14,7 @@ import (
 func formatFlags(flags *pflag.FlagSet, f *schemas.Format) {
 	flags.StringVar(&f.Name, "format", "", "format of the records: "+strings.Join(decode.Formats(), ", ")+" (default geojson)")
 	shapeFlags(flags, f)
+	flags.BoolVar(&f.PlanarEdges, "planar-edges", false, "take the edges of Debezium's geography values as straight lines; stored with the index")
 }
 
 // inputFlags say how to read files.

@@ -18,10 +18,11 @@ type connectSchema struct {
 	Name       string `json:"name"`
 	Field      string `json:"field"`
 	Parameters struct {
-		Scale int32 `json:"scale,string"`
+		Scale *int32 `json:"scale,string"`
 	} `json:"parameters"`
 	Fields []connectSchema `json:"fields"`
 	Items  *connectSchema  `json:"items"`
+	Keys   *connectSchema  `json:"keys"`
 	Values *connectSchema  `json:"values"`
 
 	byName map[string]*connectSchema
@@ -42,16 +43,11 @@ func (s *connectSchema) apply(f field.Field) (field.Field, error) {
 	}
 	var err error
 	switch kind := f.Value.Kind(); {
-	case f.IsJSON('{'), f.IsJSON('['):
-		children := f.AppendChildren([]field.Field{})
-		for i := 0; i < len(children) && err == nil; i++ {
-			children[i], err = s.child(children[i].Name).apply(children[i])
-		}
-		if f.IsJSON('[') {
-			f.Value = field.Array(children).Value
-		} else {
-			f.Value, f.Members = schemas.Value{}, children
-		}
+	case f.IsJSON('{'):
+		f.Members, err = s.applyToMembers(&f)
+		f.Value = schemas.Value{}
+	case f.IsJSON('['):
+		f.Value, err = s.applyToElements(&f)
 	case s.Type == "bytes" && kind == schemas.Text:
 		var raw []byte
 		raw, err = base64.StdEncoding.AppendDecode([]byte{}, f.Value.Data())
@@ -62,18 +58,62 @@ func (s *connectSchema) apply(f field.Field) (field.Field, error) {
 			f.Value = schemas.FloatValue(number)
 		}
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return f, err
+	case s.Parameters.Scale != nil:
+		return logical.Apply(s.Name, int64(*s.Parameters.Scale), f)
+	case s.Name == logical.ConnectDecimal: // with no scale, its bytes are all that is known
+		return f, nil
+	default:
+		return logical.Apply(s.Name, 0, f)
 	}
-	return logical.Apply(s.Name, int64(s.Parameters.Scale), f)
 }
 
-// child returns the schema of a member or, given no name, an element. It may be nil.
-func (s *connectSchema) child(name []byte) *connectSchema {
+func (s *connectSchema) applyToMembers(object *field.Field) (members []field.Field, err error) {
+	members = object.AppendChildren([]field.Field{})
+	if len(members) > MaxFields {
+		return nil, errTooManyFields
+	}
+	for i := 0; i < len(members) && err == nil; i++ {
+		members[i], err = s.member(members[i].Name).apply(members[i])
+	}
+	return members, err
+}
+
+func (s *connectSchema) applyToElements(array *field.Field) (schemas.Value, error) {
+	var typed field.Array
+	i := 0
+	for element := range array.Elements {
+		element, err := s.element(i).apply(element)
+		if err != nil {
+			return schemas.Value{}, err
+		}
+		typed.Add(element)
+		i++
+	}
+	return typed.Value(), nil
+}
+
+// element returns the schema of an array's element, or nil. A map whose keys are not
+// strings is written as an array of pairs.
+func (s *connectSchema) element(i int) *connectSchema {
+	const pair = "key and value"
 	switch {
-	case s.Type == "array":
+	case s.Type == "map":
+		return &connectSchema{Type: pair, Keys: s.Keys, Values: s.Values}
+	case s.Type == pair && i == 0:
+		return s.Keys
+	case s.Type == pair:
+		return s.Values
+	default:
 		return s.Items
-	case s.Type == "map" && name != nil:
+	}
+}
+
+// member returns the schema of an object's member, or nil.
+func (s *connectSchema) member(name []byte) *connectSchema {
+	if s.Type == "map" {
 		return s.Values
 	}
 	if s.byName == nil {

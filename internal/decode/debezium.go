@@ -33,7 +33,7 @@ type debeziumReader struct {
 
 func newDebeziumReader(format schemas.Format, options Options) (reader, error) {
 	locator, err := newLocator(format)
-	return &debeziumReader{framedReader: framedReader{newCodecs(options), locator}}, err
+	return &debeziumReader{framedReader: framedReader{options.codecs, locator}}, err
 }
 
 func (r *debeziumReader) read(ctx context.Context, record *schemas.Record, sink Sink) error {
@@ -42,16 +42,15 @@ func (r *debeziumReader) read(ctx context.Context, record *schemas.Record, sink 
 }
 
 func (r *debeziumReader) shapeOf(ctx context.Context, record *schemas.Record) (*schemas.Shape, error) {
-	event, err := r.message(ctx, record.Header(registry.ValueHeader), record.Value)
+	event, err := r.message(ctx, r.codecs.value(record))
 	if err != nil {
 		return nil, err
 	}
-	operation, source := field.Find(event, "op"), field.Find(event, "source")
-	before, after := field.Find(event, "before"), field.Find(event, "after")
-	if operation.IsNull() || before.Name == nil && after.Name == nil && !source.IsObject() {
+	if !isChangeEvent(event) {
 		// A transformation has already replaced the event with its row.
 		return r.rowShape(event, false)
 	}
+	before, after := field.Find(event, "before"), field.Find(event, "after")
 	row := after.AppendChildren(nil)
 	switch {
 	case after.IsObject():
@@ -61,14 +60,14 @@ func (r *debeziumReader) shapeOf(ctx context.Context, record *schemas.Record) (*
 		row = before.AppendChildren(nil)
 	case len(record.Key) > 0:
 		// A key in some other format is still kept, in _key.
-		row, err = r.message(ctx, record.Header(registry.KeyHeader), record.Key)
-		if errors.Is(err, registry.ErrUnavailable) && r.codecs.client.Address != "" {
+		row, err = r.message(ctx, r.codecs.key(record))
+		if errors.Is(err, registry.ErrUnavailable) {
 			return nil, err
 		}
 	}
 	shape, err := r.rowShape(row, after.IsNull())
 	if err == nil {
-		r.addEnvelope(operation, source)
+		r.addEnvelope(field.Find(event, "op"), field.Find(event, "source"))
 	}
 	return shape, err
 }
@@ -77,6 +76,23 @@ var (
 	origin     = geometry.AppendPoint(nil, 0, 0)
 	unixMillis = logical.Counter("timestamp-millis")
 )
+
+func isChangeEvent(fields []field.Field) bool {
+	operation, source := field.Find(fields, "op"), field.Find(fields, "source")
+	return !operation.IsNull() && (field.Find(fields, "before").Name != nil || field.Find(fields, "after").Name != nil || source.IsObject())
+}
+
+func isConnectWrapper(fields []field.Field) bool {
+	return len(fields) == 2 && field.Find(fields, "schema").Name != nil && field.Find(fields, "payload").Name != nil
+}
+
+var errDebezium = errors.New("the object is an event from Debezium or Kafka Connect: use --format debezium")
+
+// isForDebezium reports whether an object that another format could not read is one for
+// this format, which is for topics and not for files.
+func isForDebezium(record *schemas.Record, fields []field.Field) bool {
+	return !fromFile(record) && (isChangeEvent(fields) || isConnectWrapper(fields))
+}
 
 // rowShape is locator.shapeOf for a row of a table. A deleted one may have its key alone.
 func (r *debeziumReader) rowShape(row []field.Field, deleted bool) (*schemas.Shape, error) {
@@ -105,21 +121,22 @@ func (r *debeziumReader) addEnvelope(operation, source field.Field) {
 }
 
 // message returns the fields of a key or a value. JSON never starts with a zero byte.
-func (r *debeziumReader) message(ctx context.Context, header, data []byte) ([]field.Field, error) {
-	if header != nil || len(data) > 0 && data[0] == 0 {
-		return r.codecs.decode(ctx, header, data)
+func (r *debeziumReader) message(ctx context.Context, p part) ([]field.Field, error) {
+	if p.header != nil || bytes.HasPrefix(p.data, []byte{0}) {
+		return r.codecs.decode(ctx, p)
 	}
 	// The scanner is a new one because the value's fields are still in use when the key is read.
 	var s jsonscan.Scanner
-	s.Reset(data, 0)
-	fields := r.members(&s, data)
-	if s.End(); s.Err() != nil {
+	s.Reset(p.data, 0)
+	fields := r.members(&s, p.data)
+	s.End()
+	if s.Err() != nil {
 		return nil, s.Err()
 	}
-	schema, payload := field.Find(fields, "schema"), field.Find(fields, "payload")
-	if len(fields) != 2 || schema.Name == nil || payload.Name == nil {
+	if !isConnectWrapper(fields) {
 		return fields, nil
 	}
+	schema, payload := field.Find(fields, "schema"), field.Find(fields, "payload")
 	if !payload.IsObject() {
 		return nil, errors.New(`the event's "payload" is not an object`)
 	}
@@ -147,7 +164,8 @@ func (r *debeziumReader) members(s *jsonscan.Scanner, data []byte) (fields []fie
 		} else {
 			f.Value = field.ScanValue(s)
 		}
-		if fields = append(fields, f); len(fields) > MaxFields {
+		fields = append(fields, f)
+		if len(fields) > MaxFields {
 			s.Fail(errTooManyFields)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json/v2"
 	"io"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/shapeloom/shapeloom/schemas"
@@ -59,7 +60,7 @@ func capturedEvents(t *testing.T) (records []*schemas.Record) {
 }
 
 func TestDebeziumOnPostGIS(t *testing.T) {
-	format, records := schemas.Format{Name: "debezium"}, capturedEvents(t)
+	format, records := schemas.Format{Name: "debezium", PlanarEdges: true}, capturedEvents(t)
 	expectLines(t, transcribe(t, format, "", records...), postGISEvents...)
 
 	for _, record := range records {
@@ -89,4 +90,51 @@ func TestDebeziumOtherEvents(t *testing.T) {
 	})
 	deleted := &schemas.Record{Key: capturedEvents(t)[0].Key, Value: []byte(`{"op":"d","before":null,"after":null}`)}
 	expectLines(t, transcribe(t, format, "", deleted), `null id:int=1 __op:text="d" __source:null=null`)
+}
+
+// onTheGlobe is postGISEvents without --planar-edges.
+func onTheGlobe() []string {
+	want := slices.Clone(postGISEvents)
+	want[8], want[9] = "reject …--planar-edges", "reject …--planar-edges"
+	return want
+}
+
+func TestGeographyLinesAreRejects(t *testing.T) {
+	records := capturedEvents(t)
+	expectLines(t, transcribe(t, schemas.Format{Name: "debezium"}, "", records...), onTheGlobe()...)
+	expectLines(t, transcribe(t, schemas.Format{Name: "debezium", Geometry: "area.wkb"}, "", records[7:9]...),
+		"POINT (10 20) …", "reject …--planar-edges")
+}
+
+func TestHintForDebezium(t *testing.T) {
+	const update = `{"before":{"lon":1,"lat":2},"after":{"lon":3,"lat":4},"op":"u"}`
+	for _, name := range []string{"geojson", "json"} {
+		got := transcribe(t, schemas.Format{Name: name}, "", messageOf(update), messageOf(`{"schema":{},"payload":`+update+`}`))
+		expectLines(t, got, "reject …use --format debezium", "reject …use --format debezium")
+	}
+}
+
+func TestGeometryStructInAString(t *testing.T) {
+	const point = `"{\"wkb\": \"AQEAAAAAAAAAAAD4PwAAAAAAAARA\", \"srid\": 5070}"`
+	expectExamples(t, schemas.Format{Name: "json"}, []example{
+		{`{"id":1,"geom":` + point + `}`, "POINT (1.5 2.5) [EPSG:5070] id:int=1"},
+		{`{"site":` + point + `}`, "POINT (1.5 2.5) [EPSG:5070]"},
+		{`{"geom":"{\"x\":1,\"y\":2,\"wkb\":null,\"srid\":null}"}`, "POINT (1 2)"},
+		{`{"geom":"{\"wkb\":\"AQ==\"}"}`, `reject …field "wkb": the WKB ends early`},
+		{`{"lon":1,"lat":2,"note":"{\"wkb\""}`, `POINT (1 2) note:text="{\"wkb\""`},
+	})
+}
+
+func TestConnectTypesInJSON(t *testing.T) {
+	const decimal = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal"`
+	event := func(schema, value string) string {
+		return `{"schema":{"type":"struct","fields":[{"field":"v",` + schema + `}]},"payload":{"x":1,"y":2,"v":` + value + `}}`
+	}
+	expectExamples(t, schemas.Format{Name: "debezium"}, []example{
+		{event(decimal+`,"parameters":{"scale":"-2"}`, `"ew=="`), "POINT (1 2) v:float=12300"},
+		{event(decimal, `"ew=="`), `POINT (1 2) v:bytes="ew=="`},
+		{event(`"type":"map","keys":{"type":"int32","name":"io.debezium.time.Date"},"values":{`+decimal+`,"parameters":{"scale":"1"}}`, `[[1,"ew=="]]`),
+			`POINT (1 2) v:json=[["1970-01-02",12.3]]`},
+		{event(`"type":"int64","name":"io.debezium.time.Timestamp"`, "-62135596800001"), "POINT (1 2) v:int=-62135596800001"},
+	})
 }

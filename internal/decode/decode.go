@@ -1,5 +1,8 @@
 // Package decode turns a source record into shapes, in every format that
-// shapeloom reads. It knows nothing of files, cells or Kafka clients.
+// shapeloom reads. A format's reader makes fields of a message (package field), and
+// the locator finds the geometry among them. Packages registry, avro, protobuf and
+// logical serve the formats that have schemas. It knows nothing of files, cells or
+// Kafka clients.
 package decode
 
 import (
@@ -43,7 +46,8 @@ func offer(sink Sink, shape *schemas.Shape, why error) (rejected, err error) {
 	if why != nil {
 		return why, nil
 	}
-	if err = sink.Shape(shape); err == nil {
+	err = sink.Shape(shape)
+	if err == nil {
 		return nil, nil
 	}
 	if refusal, ok := errors.AsType[*RefusalError](err); ok {
@@ -56,6 +60,11 @@ func offer(sink Sink, shape *schemas.Shape, why error) (rejected, err error) {
 type Options struct {
 	// Registry is the Schema Registry's URL, with credentials if it needs them.
 	Registry string
+	// Topic is the one that the records are from. It tells the registry which context their schemas are in.
+	Topic string
+
+	// codecs is shared by a Decoder's readers.
+	codecs *codecs
 }
 
 // reader reads records of one format. Bad input goes to the sink as a reject; an
@@ -90,6 +99,8 @@ func open(format schemas.Format, options Options) (reader, error) {
 type Decoder struct {
 	options Options
 	plain   opened
+	// planarEdges is the index's choice, which holds whatever a header says.
+	planarEdges bool
 	// The reader for the last format header seen: a file's records come in runs.
 	header    []byte
 	described opened
@@ -104,27 +115,35 @@ type opened struct {
 
 // New returns a Decoder that reads format, unless a record's header names another.
 func New(format schemas.Format, options Options) (*Decoder, error) {
+	options.codecs = newCodecs(options)
 	plain, err := open(format, options)
 	if err != nil {
 		return nil, err
 	}
-	return &Decoder{options: options, plain: opened{reader: plain, crs: format.CRS}}, nil
+	return &Decoder{options: options, plain: opened{reader: plain, crs: format.CRS}, planarEdges: format.PlanarEdges}, nil
 }
 
 // Decode hands the shapes and rejects of one record to sink. An error is the
 // sink's, or a fault that is not the record's, such as a registry that is down.
 func (d *Decoder) Decode(ctx context.Context, record *schemas.Record, sink Sink) error {
-	format, err := d.formatOf(record)
-	if err != nil {
-		return rejectRecord(record, sink, fmt.Errorf("header %s: %w", FormatHeader, err))
-	}
-	if len(record.Value) > MaxRecordBytes {
-		return rejectRecord(record, sink, fmt.Errorf("the record is larger than %d MiB: split it", MaxRecordBytes>>20))
-	}
-	d.sink = recordSink{Sink: sink, record: record, crs: format.crs, folders: format.folders}
-	err = format.read(ctx, record, &d.sink)
+	d.sink = recordSink{Sink: sink, record: record}
+	err := d.read(ctx, record)
 	d.sink = recordSink{}
 	return err
+}
+
+func (d *Decoder) read(ctx context.Context, record *schemas.Record) error {
+	format, err := d.formatOf(record)
+	switch {
+	case err != nil:
+		return rejectRecord(record, &d.sink, fmt.Errorf("header %s: %w", FormatHeader, err))
+	case len(record.Header(PlaceHeader)) > maxPlaceBytes:
+		return rejectRecord(record, &d.sink, fmt.Errorf("header %s: it is longer than %d bytes", PlaceHeader, maxPlaceBytes))
+	case len(record.Value) > MaxRecordBytes:
+		return rejectRecord(record, &d.sink, fmt.Errorf("the record is larger than %d MiB: split it", MaxRecordBytes>>20))
+	}
+	d.sink.crs, d.sink.folders = format.crs, format.folders
+	return format.read(ctx, record, &d.sink)
 }
 
 func (d *Decoder) formatOf(record *schemas.Record) (opened, error) {
@@ -137,6 +156,7 @@ func (d *Decoder) formatOf(record *schemas.Record) (opened, error) {
 		if err != nil {
 			return opened{}, err
 		}
+		format.PlanarEdges = d.planarEdges
 		described, err := open(format.Format, d.options)
 		if err != nil {
 			return opened{}, err
@@ -170,6 +190,19 @@ func (s *recordSink) Shape(shape *schemas.Shape) error {
 		}
 	}
 	return s.Sink.Shape(shape)
+}
+
+// Reject makes the place and the reason fit to store and to report. Either may quote the record.
+func (s *recordSink) Reject(r schemas.Reject) error {
+	r.Place, r.Reason = tidy(r.Place), tidy(r.Reason)
+	return s.Sink.Reject(r)
+}
+
+func tidy(text string) string {
+	if len(text) > maxPlaceBytes {
+		text = text[:maxPlaceBytes] + "..."
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 func rejectRecord(record *schemas.Record, sink Sink, why error) error {

@@ -15,14 +15,19 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-var errNotGeometry = errors.New("this is not GeoJSON, WKT, WKB or a pair of coordinates")
+var (
+	errNotGeometry = errors.New("this is not GeoJSON, WKT, WKB or a pair of coordinates")
+	errSpherical   = errors.New("it is a geography, whose edges follow the globe, and an index's are straight lines, which may cover other places. " +
+		"Give --planar-edges to take them as straight")
+)
 
 // geometryOf reads a field that should hold a geometry, in whichever form.
 func (l *locator) geometryOf(dst []byte, f *field.Field, depth int) (g found, err error) {
 	switch kind := f.Value.Kind(); {
 	case f.IsNull():
-	case f.IsObject() && depth < maxSearchDepth:
-		if g, err = l.objectGeometry(dst, f, depth, true); errors.Is(err, errNoGeometry) {
+	case (f.IsObject() || isQuotedStruct(f)) && depth < maxSearchDepth:
+		g, err = l.objectGeometry(dst, f, depth, true)
+		if errors.Is(err, errNoGeometry) {
 			err = errNotGeometry
 		}
 		return g, field.Blame(f, err)
@@ -30,11 +35,29 @@ func (l *locator) geometryOf(dst []byte, f *field.Field, depth int) (g found, er
 		g, err = l.arrayPoint(dst, f)
 	case kind == schemas.Text || kind == schemas.Bytes:
 		g, err = l.encodedGeometry(dst, f.Value.Data())
+		if f.Spherical && !l.format.PlanarEdges && geometry.HasEdges(g.wkb) {
+			err = errSpherical
+		}
 	default:
 		err = errNotGeometry
 	}
 	g.spent = [3]*field.Field{f}
 	return g, field.Blame(f, err)
+}
+
+// isQuotedStruct reports whether f is Debezium's {wkb, srid} as JSON in a string, which is
+// how a sink that has no structs stores it.
+func isQuotedStruct(f *field.Field) bool {
+	text := f.Value.Data()
+	if f.Value.Kind() != schemas.Text || !bytes.HasPrefix(text, []byte("{")) || !bytes.Contains(text, []byte(`"wkb"`)) {
+		return false
+	}
+	object, err := field.ParseJSON(text)
+	if err != nil {
+		return false
+	}
+	members := object.AppendChildren(nil)
+	return field.Find(members, "wkb").Name != nil && !isGeoJSONGeometry(members)
 }
 
 // objectGeometry reads a GeoJSON geometry, Debezium's {wkb, srid}, or any object
@@ -58,7 +81,8 @@ func (l *locator) objectGeometry(dst []byte, f *field.Field, depth int, meant bo
 		m := &members[i]
 		meant = meant && (m.IsNull() || slices.Contains(g.spent[:], m) || slices.Contains(known, string(m.Name)))
 	}
-	if g.spent = [3]*field.Field{}; meant {
+	g.spent = [3]*field.Field{}
+	if meant {
 		g.spent[0] = f
 	}
 	return g, err
@@ -68,7 +92,8 @@ func (l *locator) geoJSONGeometry(dst, json []byte) (g found, err error) {
 	var r geometry.GeoJSONReader
 	r.Reset(json, 0)
 	g.wkb = r.AppendGeometry(dst)
-	if r.End(); r.Err() != nil {
+	r.End()
+	if r.Err() != nil {
 		return found{}, r.Err()
 	}
 	for _, m := range r.Foreign {
@@ -90,7 +115,8 @@ func (l *locator) encodedGeometry(dst, data []byte) (g found, err error) {
 	case text[0] == '{':
 		return l.geoJSONGeometry(dst, text)
 	case text[0] == 'A': // in base64, both byte orders start so, and no WKT does
-		if l.raw, err = base64.StdEncoding.AppendDecode(l.raw[:0], text); err != nil {
+		l.raw, err = base64.StdEncoding.AppendDecode(l.raw[:0], text)
+		if err != nil {
 			return found{}, errNotGeometry
 		}
 		g.wkb, srid, err = geometry.AppendWKB(dst, l.raw)
@@ -130,7 +156,8 @@ func pointOf(dst []byte, x, y, z *field.Field) (found, error) {
 			g.wkb = geometry.AppendPoint(dst, ordinates[0], ordinates[1])
 			return g, nil
 		}
-		if ordinates[i], ok = ordinateOf(f.Value); !ok {
+		ordinates[i], ok = ordinateOf(f.Value)
+		if !ok {
 			return found{}, field.Blame(f, fmt.Errorf("%.40s is not a finite number", f.AppendJSON(nil)))
 		}
 	}

@@ -51,7 +51,8 @@ func (r *geoJSONReader) readObject(q *sequence, data []byte, start int) (end int
 	r.restart()
 	var o outline
 	for more := s.Open('{'); more; more = s.More('}') {
-		if r.readMember(q, data, &o); o.kind != nil && string(o.kind) != "Feature" && geometry.IsGeoJSONType(o.kind) {
+		r.readMember(q, data, &o)
+		if o.kind != nil && string(o.kind) != "Feature" && geometry.IsGeoJSONType(o.kind) {
 			r.restart()
 			s.Seek(start)
 			r.readGeometry("")
@@ -69,6 +70,8 @@ func (r *geoJSONReader) readObject(q *sequence, data []byte, start int) (end int
 		return end, r.readFeatures(q, data[:o.featuresEnd-1], o.featuresStart+1)
 	case string(o.kind) == "FeatureCollection":
 		s.Fail(errors.New(`a FeatureCollection needs an array of "features", and cannot be inside another`))
+	case isForDebezium(q.record, r.foreign):
+		s.Fail(errDebezium)
 	default:
 		s.Fail(errors.New(`the object has no GeoJSON "type" such as Feature or Point: for plain objects, use --format json`))
 	}
@@ -102,7 +105,8 @@ func (r *geoJSONReader) readMember(q *sequence, data []byte, o *outline) {
 		// The features wait until the collection's CRS is known, which may come last.
 		o.featuresStart = s.Offset()
 		end, closed := q.extent(data, o.featuresStart)
-		if o.featuresEnd = end; !closed {
+		o.featuresEnd = end
+		if !closed {
 			s.Fail(errors.New("the FeatureCollection's array of features is not closed"))
 		}
 		s.Seek(end)
@@ -114,7 +118,8 @@ func (r *geoJSONReader) readMember(q *sequence, data []byte, o *outline) {
 func (r *geoJSONReader) readProperties() {
 	s := &r.scanner.Scanner
 	for more := s.Open('{'); more; more = s.More('}') {
-		if r.builder.add(s.Name(), nullIfNaN(field.ScanValue(s))); len(r.builder.shape.Attributes) > MaxFields {
+		r.builder.add(s.Name(), nullIfNaN(field.ScanValue(s)))
+		if len(r.builder.shape.Attributes) > MaxFields {
 			s.Fail(errTooManyFields)
 		}
 	}

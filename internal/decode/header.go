@@ -22,6 +22,12 @@ const Version = 1
 // MaxRecordBytes limits one source record, and so one shape.
 const MaxRecordBytes = 512 << 20
 
+// These limit what a header adds to each shape or reject. No file's path comes near them.
+const (
+	maxPlaceBytes = 8 << 10
+	maxFolders    = 100
+)
+
 // Header is what FormatHeader holds.
 type Header struct {
 	schemas.Format
@@ -47,6 +53,22 @@ func parseHeader(text []byte) (h Header, err error) {
 		return h, fmt.Errorf("the record is of version %d, and this release of shapeloom reads up to version %d: upgrade it, then replay",
 			stamp.Version, Version)
 	}
-	err = json.Unmarshal(text, &h)
-	return h, err
+	if err := json.Unmarshal(text, &h); err != nil {
+		return h, err
+	}
+	return h, h.check()
+}
+
+func (h *Header) check() error {
+	size := 0
+	for _, f := range h.Folders {
+		size += len(f.Name) + len(f.Text)
+	}
+	switch {
+	case len(h.Folders) > maxFolders || size > maxPlaceBytes:
+		return fmt.Errorf("it has more than %d folders, or more than %d bytes of them", maxFolders, maxPlaceBytes)
+	case len(h.Columns) > MaxFields:
+		return errTooManyFields
+	}
+	return nil
 }

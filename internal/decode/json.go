@@ -36,7 +36,7 @@ func (r *jsonReader) read(_ context.Context, record *schemas.Record, sink Sink) 
 func (r *jsonReader) readObject(q *sequence, data []byte, start int) (end int, err error) {
 	r.scanner.Reset(data, start)
 	r.fields = field.AppendMembers(r.fields[:0], &r.scanner)
-	if err = r.scanner.Err(); err != nil {
+	if err := r.scanner.Err(); err != nil {
 		return q.rejectObject(data, start, err)
 	}
 	if r.locator.unaided() && isGeoJSON(r.fields) {
@@ -44,11 +44,14 @@ func (r *jsonReader) readObject(q *sequence, data []byte, start int) (end int, e
 	}
 	end = r.scanner.Offset()
 	shape, err := r.locator.shapeOf(r.fields)
-	if err == nil {
+	switch {
+	case err == nil:
 		for i := range shape.Attributes {
 			shape.Attributes[i].Value = nullIfNaN(shape.Attributes[i].Value)
 		}
-	} else if errors.Is(err, errNoGeometry) {
+	case r.locator.unaided() && isForDebezium(q.record, r.fields):
+		err = errDebezium
+	case errors.Is(err, errNoGeometry):
 		err = withArrayHint(err, r.fields)
 	}
 	return end, q.deliver(start, end, shape, err)

@@ -16,6 +16,9 @@ import (
 // maxSearchDepth is how far into nested objects the usual names are looked for.
 const maxSearchDepth = 4
 
+// maxPathBytes limits the paths that a format names, since each dot costs a pass over the fields.
+const maxPathBytes = 1024
+
 var errNoGeometry = errors.New(
 	"no field has a usual name such as geometry, or lon and lat: name the fields with --geometry, or --x and --y")
 
@@ -36,6 +39,8 @@ func newLocator(format schemas.Format) (locator, error) {
 		return locator{}, errors.New("give --geometry, or --x and --y, but not both")
 	case point != "" && (format.X == "" || format.Y == ""):
 		return locator{}, errors.New("give both --x and --y")
+	case len(point+format.Geometry) > maxPathBytes:
+		return locator{}, fmt.Errorf("the names of the geometry's fields are longer than %d bytes", maxPathBytes)
 	}
 	return locator{format: format}, nil
 }
@@ -77,6 +82,9 @@ func (l *locator) build(fields []field.Field, g *found) *schemas.Shape {
 var errNoField = errors.New("the message has no field")
 
 func (l *locator) locate(fields []field.Field) (found, error) {
+	if len(fields) > MaxFields {
+		return found{}, errTooManyFields
+	}
 	dst := l.builder.wkb[:0]
 	l.nested = l.nested[:0]
 	if l.unaided() {
@@ -88,7 +96,8 @@ func (l *locator) locate(fields []field.Field) (found, error) {
 			continue
 		}
 		// A message may leave out a height that it does not know.
-		if named[i] = l.follow(fields, path); named[i] == nil && path != l.format.Z {
+		named[i] = l.follow(fields, path)
+		if named[i] == nil && path != l.format.Z {
 			return found{}, fmt.Errorf("%w %s", errNoField, path)
 		}
 	}
@@ -100,6 +109,9 @@ func (l *locator) locate(fields []field.Field) (found, error) {
 
 func (l *locator) children(f *field.Field) []field.Field {
 	start := len(l.nested)
+	if isQuotedStruct(f) {
+		f = &field.Field{Value: schemas.JSONValue(f.Value.Data())}
+	}
 	l.nested = f.AppendChildren(l.nested)
 	return l.nested[start:]
 }
@@ -239,7 +251,7 @@ func givesWay(named *field.Field, wkb []byte) bool {
 func (l *locator) searchInside(dst []byte, fields []field.Field, depth int) (found, error) {
 	first, firstErr := found{}, errNoGeometry
 	for i := range fields {
-		if depth >= maxSearchDepth || !fields[i].IsObject() {
+		if depth >= maxSearchDepth || !fields[i].IsObject() && !isQuotedStruct(&fields[i]) {
 			continue
 		}
 		g, err := l.objectGeometry(first.after(dst), &fields[i], depth, false)

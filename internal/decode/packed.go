@@ -25,6 +25,10 @@ type packedReader struct {
 	shape  tableShape
 }
 
+// maxPackedWork limits a record's values, nulls included, and the bytes of names that its
+// rejects repeat. Both grow as its rows times its fields, and so as the square of its size.
+const maxPackedWork = 1 << 28
+
 func newPacked(format schemas.Format, _ Options) (reader, error) {
 	return &packedReader{format: format}, nil
 }
@@ -38,7 +42,13 @@ func (p *packedReader) read(_ context.Context, record *schemas.Record, sink Sink
 	if err != nil {
 		return sink.Reject(schemas.Reject{Place: placeAfter(record, 0), Reason: err.Error(), Data: record.Value})
 	}
+	work := 0
 	for i := 0; len(rest) > 0; i++ {
+		work += len(p.names)
+		if work > maxPackedWork {
+			data := append(packed.AppendFrame(nil, header), rest...)
+			return sink.Reject(schemas.Reject{Place: placeAfter(record, i), Reason: "the record has too many rows for so many fields: split it", Data: data})
+		}
 		var row []byte
 		row, rest, ok = packed.CutFrame(rest)
 		if !ok {
@@ -49,6 +59,7 @@ func (p *packedReader) read(_ context.Context, record *schemas.Record, sink Sink
 		if why != nil {
 			// With the names in front, the row is a record that can be sent again.
 			data := packed.AppendFrame(packed.AppendFrame(nil, header), row)
+			work += len(header)
 			err = sink.Reject(schemas.Reject{Place: placeAfter(record, i), Reason: strings.ToValidUTF8(why.Error(), "\uFFFD"), Data: data})
 		}
 		if err != nil {

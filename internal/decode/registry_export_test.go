@@ -1,4 +1,7 @@
 package decode
 
-// ForgetSchemas empties the cache that Decoders share.
-func ForgetSchemas() { sharedCodecs.Purge() }
+// ForgetSchemas empties the caches that Decoders share.
+func ForgetSchemas() {
+	sharedCodecs.Purge()
+	sharedMisses.Purge()
+}

@@ -62,7 +62,7 @@ func TestConfluentSerializers(t *testing.T) {
 			"POINT (0 0)",
 		},
 		"jsonschema": {`POINT (1 2) zip:text="00501"`, "POINT (1 2) a:int=1"},
-		"debezium":   postGISEvents,
+		"debezium":   onTheGlobe(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			expectLines(t, transcribe(t, schemas.Format{Name: name}, fake.URL(), records[name]...), want...)
@@ -140,7 +140,7 @@ func TestRegistryFaultsAreNeverRejects(t *testing.T) {
 	expectFault(strings.Replace(address, "key:", "other:", 1), ping, "refused the credentials")
 	expectFault(address+","+address, ping, "credentials once")
 	var decoder *decode.Decoder
-	for _, code := range []int32{http.StatusOK, http.StatusForbidden, http.StatusNotFound, http.StatusTooManyRequests, http.StatusServiceUnavailable} {
+	for _, code := range []int32{http.StatusOK, http.StatusForbidden, http.StatusNotFound, http.StatusBadRequest, http.StatusRequestTimeout, http.StatusServiceUnavailable} {
 		status.Store(code)
 		decoder = expectFault(address, ping, "schema registry")
 	}

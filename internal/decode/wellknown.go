@@ -46,7 +46,8 @@ func (r *wellKnownReader) readLines(record *schemas.Record, sink Sink) (err erro
 		if text := bytes.TrimRight(line, "\r\n"); len(bytes.TrimSpace(text)) > 0 {
 			err = places.deliver(record, start, start+len(text), sink, &r.shape, r.parse(geometry.AppendText, text))
 		}
-		if start += len(line); err != nil {
+		start += len(line)
+		if err != nil {
 			break
 		}
 	}

@@ -1,167 +1,205 @@
-// Package avro reads Avro messages as fields. It knows nothing of geometries, and
-// does not fetch schemas.
+// Package avro reads Avro messages as fields, with the schema that wrote them. It knows
+// nothing of geometries, and does not fetch schemas.
+//
+// It reads the encoding itself, because a general library sizes an array by the count
+// that it claims, at each level, and refuses schemas for faults that do not affect reading.
 package avro
 
 import (
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-	"github.com/shapeloom/shapeloom/internal/decode/logical"
-	"github.com/shapeloom/shapeloom/internal/decode/registry"
-
+	"bytes"
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
-	"github.com/twmb/avro"
-
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/logical"
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// recordFields has the fields of each record type in a schema, by its full name.
-type recordFields map[fullName][]avro.SchemaField
+const maxDepth = 1000
 
-type fullName struct{ namespace, name string }
-
-func nameOf(node *avro.SchemaNode) fullName {
-	if dot := strings.LastIndexByte(node.Name, '.'); dot >= 0 {
-		return fullName{node.Name[:dot], node.Name[dot+1:]}
-	}
-	return fullName{node.Namespace, node.Name}
-}
-
-func (records recordFields) collect(node *avro.SchemaNode) {
-	if node == nil {
-		return
-	}
-	if len(node.Fields) > 0 {
-		records[nameOf(node)] = node.Fields
-	}
-	for i := range node.Fields {
-		records.collect(&node.Fields[i].Type)
-	}
-	for i := range node.Branches {
-		records.collect(&node.Branches[i])
-	}
-	records.collect(node.Items)
-	records.collect(node.Values)
-}
-
-// options have the library pass each value through records.field, children
-// first and without its own conversion of logical types.
-func (records recordFields) options() []avro.SchemaOpt {
-	options := []avro.SchemaOpt{avro.WithLaxNames(nil)}
-	for kind := range strings.FieldsSeq("boolean int long float double bytes string enum fixed array map record") {
-		options = append(options, avro.CustomType{
-			AvroType: kind,
-			Decode:   func(v any, node *avro.SchemaNode) (any, error) { return records.field(v, node) },
-		})
-	}
-	return options
-}
+var (
+	errShort = errors.New("the Avro message ends early, or another schema wrote it")
+	errDeep  = fmt.Errorf("the Avro message nests more than %d deep", maxDepth)
+)
 
 // Compile returns the reader of a schema's messages, which is safe for concurrent use.
-func Compile(source registry.Schema) (func(registry.Frame) (field.Field, error), error) {
-	records := recordFields{}
-	options := records.options()
-	var named avro.SchemaCache
-	parsed := map[string]bool{}
-	for _, imported := range source.Imports {
-		if parsed[imported.Name] {
-			continue
-		}
-		parsed[imported.Name] = true
-		if _, err := named.Parse(imported.Text, options...); err != nil {
-			return nil, fmt.Errorf("reference %s: %w", imported.Name, err)
+// The fields that it returns refer to the message's bytes.
+func Compile(schema registry.Schema) (func(registry.Frame) (field.Field, error), error) {
+	p := parser{named: map[string]*node{}, defined: map[*node]bool{}}
+	for _, imported := range schema.Imports {
+		if _, err := p.parse(imported.Text); err != nil {
+			return nil, fmt.Errorf("reference %.80q: %w", imported.Name, err)
 		}
 	}
-	schema, err := named.Parse(source.Text, options...)
+	root, err := p.parse(schema.Text)
 	if err != nil {
 		return nil, err
 	}
-	root := schema.Root()
-	if records.collect(root); root.Type == "bytes" {
+	for _, name := range slices.Sorted(maps.Keys(p.named)) {
+		if !p.defined[p.named[name]] {
+			return nil, fmt.Errorf("neither it nor its references define the type %.80q", name)
+		}
+	}
+	return root.read, nil
+}
+
+func (n *node) read(frame registry.Frame) (field.Field, error) {
+	if n.kind == bytesKind {
 		// Confluent's serializers write such a message with no length before it.
-		return func(f registry.Frame) (field.Field, error) {
-			return field.Field{Value: schemas.BytesValue(f.Body)}, nil
-		}, nil
+		return field.Field{Value: schemas.BytesValue(frame.Body)}, nil
 	}
-	return func(f registry.Frame) (field.Field, error) {
-		var decoded any
-		rest, err := schema.Decode(f.Body, &decoded)
-		if err == nil && len(rest) > 0 {
-			err = errors.New("bytes follow the end of the Avro message")
-		}
-		message, _ := decoded.(field.Field)
-		return message, err
-	}, nil
+	r := reader{rest: frame.Body, budget: field.NewBudget(len(frame.Body))}
+	message := r.field(n, nil, 0)
+	if len(r.rest) > 0 {
+		r.fail(errors.New("bytes follow the end of the Avro message"))
+	}
+	return message, r.err
 }
 
-func (records recordFields) field(v any, node *avro.SchemaNode) (f field.Field, err error) {
-	switch v := v.(type) {
-	case bool:
-		f.Value = schemas.BoolValue(v)
-	case int32:
-		f.Value = schemas.IntValue(int64(v))
-	case int64:
-		f.Value = schemas.IntValue(v)
-	case float32:
-		f.Value = schemas.FloatValue(float64(v))
-	case float64:
-		f.Value = schemas.FloatValue(v)
-	case []byte:
-		f.Value = schemas.BytesValue(v)
-	case string:
-		f, err = field.Text(v)
-	case []any:
-		elements := make([]field.Field, len(v))
-		for i := range v {
-			elements[i], _ = v[i].(field.Field)
-		}
-		f = field.Array(elements)
-	case map[string]any:
-		f.Members, err = records.members(v, node)
-	default:
-		err = fmt.Errorf("an Avro %s came as %T", node.Type, v)
-	}
+// reader reads one message. After its first error it has no more bytes, and reads zeros.
+type reader struct {
+	rest   []byte
+	budget field.Budget
+	err    error
+}
+
+func (r *reader) fail(err error) {
 	if err != nil {
-		return f, err
+		r.err, r.rest = cmp.Or(r.err, err), nil
 	}
-	name := node.LogicalType
-	if name == "" {
-		name, _ = node.Props["connect.name"].(string)
-	}
-	if name == "" && nameOf(node) == (fullName{"io.debezium.data", "VariableScaleDecimal"}) {
-		name = "io.debezium.data.VariableScaleDecimal"
-	}
-	return logical.Apply(name, int64(node.Scale), f)
 }
 
-// members returns a record's fields in the schema's order, or a map's in the order of their keys.
-func (records recordFields) members(values map[string]any, node *avro.SchemaNode) ([]field.Field, error) {
-	members := make([]field.Field, 0, len(values))
-	add := func(name string) {
-		f, _ := values[name].(field.Field)
-		f.Name = []byte(name)
-		members = append(members, f)
+// take returns the next n bytes or, after an error, enough zeros for any number.
+func (r *reader) take(n int64) []byte {
+	if n < 0 || n > int64(len(r.rest)) {
+		r.fail(errShort)
+		return make([]byte, 8)
 	}
-	if node.Type != "map" {
-		declared := records[nameOf(node)]
-		if len(declared) != len(values) {
-			return nil, fmt.Errorf("the schema does not declare record %s", node.Name)
-		}
-		for i := range declared {
-			add(declared[i].Name)
-		}
-		return members, nil
+	taken := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return taken
+}
+
+func (r *reader) long() int64 {
+	value, size := binary.Varint(r.rest)
+	if size <= 0 {
+		r.fail(errShort)
+		return 0
 	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if !utf8.ValidString(key) {
-			return nil, jsonscan.ErrNotUTF8
-		}
-		add(key)
+	r.rest = r.rest[size:]
+	return value
+}
+
+func (r *reader) text() []byte {
+	text := r.take(r.long())
+	if !utf8.Valid(text) {
+		r.fail(jsonscan.ErrNotUTF8)
 	}
-	return members, nil
+	return text
+}
+
+// choice reads the position of a union's branch or an enum's symbol.
+func (r *reader) choice(choices int) (int64, bool) {
+	i := r.long()
+	if i < 0 || i >= int64(choices) {
+		r.fail(fmt.Errorf("the Avro message picks number %d of a union or an enum of %d", i, choices))
+	}
+	return i, r.err == nil
+}
+
+func (r *reader) field(n *node, name []byte, depth int) field.Field {
+	if depth > maxDepth {
+		r.fail(errDeep)
+	}
+	if r.err != nil {
+		return field.Field{}
+	}
+	f := field.Field{Name: name}
+	switch n.kind {
+	case union:
+		if i, ok := r.choice(len(n.children)); ok {
+			return r.field(n.children[i], name, depth+1)
+		}
+	case record:
+		f.Members = make([]field.Field, 0, len(n.children))
+		for i := 0; i < len(n.children) && r.err == nil; i++ {
+			f.Members = append(f.Members, r.field(n.children[i], n.names[i], depth+1))
+		}
+	case array:
+		var elements field.Array
+		r.blocks(func() { elements.Add(r.field(n.children[0], nil, depth+1)) })
+		f.Value = elements.Value()
+	case mapKind:
+		f.Members = r.entries(n.children[0], depth+1)
+	default:
+		f.Value = r.scalar(n)
+	}
+	r.fail(r.budget.Spend(&f))
+	if n.logical == "" || r.err != nil {
+		return f
+	}
+	f, err := logical.Apply(n.logical, n.scale, f)
+	r.fail(err)
+	return f
+}
+
+// blocks calls item for each of an array's or a map's items. It allocates nothing
+// for a count, which may be a lie.
+func (r *reader) blocks(item func()) {
+	for count := r.long(); count != 0; count = r.long() {
+		if count < 0 {
+			count = -count
+			r.long() // the block's size
+		}
+		for ; count > 0 && r.err == nil; count-- {
+			item()
+		}
+	}
+}
+
+// entries returns a map's entries in the order of their keys.
+func (r *reader) entries(values *node, depth int) []field.Field {
+	entries := []field.Field{}
+	r.blocks(func() { entries = append(entries, r.field(values, r.text(), depth)) })
+	// Of a key that repeats, the last value holds.
+	slices.Reverse(entries)
+	slices.SortStableFunc(entries, func(a, b field.Field) int { return bytes.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(entries, func(a, b field.Field) bool { return bytes.Equal(a.Name, b.Name) })
+}
+
+func (r *reader) scalar(n *node) schemas.Value {
+	switch n.kind {
+	case boolean:
+		return schemas.BoolValue(r.take(1)[0] != 0)
+	case int32Kind, int64Kind:
+		value := r.long()
+		if n.kind == int32Kind && value != int64(int32(value)) {
+			r.fail(errors.New("an Avro int has more than 32 bits"))
+		}
+		return schemas.IntValue(value)
+	case float32Kind:
+		return schemas.FloatValue(float64(math.Float32frombits(binary.LittleEndian.Uint32(r.take(4)))))
+	case float64Kind:
+		return schemas.FloatValue(math.Float64frombits(binary.LittleEndian.Uint64(r.take(8))))
+	case bytesKind:
+		return schemas.BytesValue(r.take(r.long()))
+	case fixed:
+		return schemas.BytesValue(r.take(n.size))
+	case stringKind:
+		return typing.InferString(r.text())
+	case enum:
+		if i, ok := r.choice(len(n.names)); ok {
+			return schemas.TextValue(n.names[i])
+		}
+	}
+	return schemas.Value{}
 }

@@ -17,6 +17,8 @@ type Field struct {
 	Name    []byte
 	Value   schemas.Value
 	Members []Field
+	// Spherical marks WKB whose edges follow the globe.
+	Spherical bool
 }
 
 // Max limits the fields of one object.
@@ -52,32 +54,52 @@ func (f *Field) AppendJSON(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-// AppendChildren appends an object's members or an array's elements.
+// AppendChildren appends an object's members or an array's elements. Of JSON it
+// takes no more than Max+1, so that the caller can tell that there are too many.
 func (f *Field) AppendChildren(dst []Field) []Field {
-	if !f.IsJSON('{') && !f.IsJSON('[') {
+	switch {
+	case f.IsJSON('{'):
+		var s jsonscan.Scanner
+		s.Reset(f.Value.Data(), 0)
+		return AppendMembers(dst, &s)
+	case f.IsJSON('['):
+		end := len(dst) + Max + 1
+		for element := range f.Elements {
+			dst = append(dst, element)
+			if len(dst) == end {
+				break
+			}
+		}
+		return dst
+	default:
 		return append(dst, f.Members...)
 	}
-	var s jsonscan.Scanner
-	s.Reset(f.Value.Data(), 0)
-	if f.IsJSON('{') {
-		return AppendMembers(dst, &s)
-	}
-	for more := s.Open('['); more; more = s.More(']') {
-		dst = append(dst, Field{Value: ScanValue(&s)})
-	}
-	return dst
 }
 
-// Array returns the elements as one JSON value.
-func Array(elements []Field) Field {
-	json := []byte{'['}
-	for i := range elements {
-		if i > 0 {
-			json = append(json, ',')
+// Elements yields those of a JSON array.
+func (f *Field) Elements(yield func(Field) bool) {
+	var s jsonscan.Scanner
+	s.Reset(f.Value.Data(), 0)
+	for more := s.Open('['); more; more = s.More(']') {
+		if !yield(Field{Value: ScanValue(&s)}) {
+			return
 		}
-		json = elements[i].AppendJSON(json)
 	}
-	return Field{Value: schemas.JSONValue(append(json, ']'))}
+}
+
+// Array gathers fields as one JSON value. The zero Array is empty.
+type Array struct{ json []byte }
+
+// Add appends an element.
+func (a *Array) Add(element Field) { a.json = element.AppendJSON(append(a.json, ',')) }
+
+// Value ends the array.
+func (a *Array) Value() schemas.Value {
+	if len(a.json) == 0 {
+		return schemas.JSONValue([]byte("[]"))
+	}
+	a.json[0] = '[' // in place of the first comma
+	return schemas.JSONValue(append(a.json, ']'))
 }
 
 // Find returns the first field with that name, or a null one.

@@ -17,6 +17,13 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
+// The names that a format's reader has to know.
+const (
+	ConnectDecimal       = "org.apache.kafka.connect.data.Decimal"
+	VariableScaleDecimal = "io.debezium.data.VariableScaleDecimal"
+	Geography            = "io.debezium.data.geometry.Geography"
+)
+
 // counted is a logical type that counts units of time in an integer.
 type counted struct {
 	unit time.Duration
@@ -68,10 +75,10 @@ func (c counted) value(n int64) schemas.Value {
 		return schemas.DateValue(int32(n))
 	}
 	perSecond := int64(time.Second / c.unit)
-	if n/perSecond <= firstSecond-1 || n/perSecond >= endSecond || c.layout == clockLayout && (n < 0 || n >= int64(day/c.unit)) {
+	t, ok := timeOf(n/perSecond, n%perSecond*int64(c.unit))
+	if !ok || c.layout == clockLayout && (n < 0 || n >= int64(day/c.unit)) {
 		return schemas.IntValue(n)
 	}
-	t := time.Unix(n/perSecond, n%perSecond*int64(c.unit)).UTC()
 	if c.layout == "" {
 		return schemas.TimeValue(t)
 	}
@@ -84,10 +91,13 @@ func Counter(name string) func(int64) schemas.Value { return countedTypes[name].
 
 // Instant returns a time since 1970, and whether it is in the years that other readers take.
 func Instant(seconds, nanos int64) (schemas.Value, bool) {
-	if seconds < firstSecond || seconds >= endSecond {
-		return schemas.Value{}, false
-	}
-	return schemas.TimeValue(time.Unix(seconds, nanos).UTC()), true
+	t, ok := timeOf(seconds, nanos)
+	return schemas.TimeValue(t), ok
+}
+
+func timeOf(seconds, nanos int64) (time.Time, bool) {
+	t := time.Unix(seconds, nanos).UTC()
+	return t, firstSecond <= t.Unix() && t.Unix() < endSecond
 }
 
 // Apply gives f the meaning that a logical type's name gives it. Under a
@@ -98,7 +108,7 @@ func Apply(name string, scale int64, f field.Field) (field.Field, error) {
 	case name == "":
 	case kind == schemas.Int && countedTypes[name].unit != 0:
 		f.Value = countedTypes[name].value(f.Value.Int())
-	case kind == schemas.Bytes && (name == "decimal" || name == "org.apache.kafka.connect.data.Decimal"):
+	case kind == schemas.Bytes && (name == "decimal" || name == ConnectDecimal):
 		f.Value, err = Decimal(f.Value.Data(), scale)
 	case kind == schemas.Bytes && name == "uuid" && len(f.Value.Data()) == 16:
 		f.Value = schemas.StringValue(uuid.UUID(f.Value.Data()).String())
@@ -106,8 +116,12 @@ func Apply(name string, scale int64, f field.Field) (field.Field, error) {
 		if parsed, invalid := field.ParseJSON(f.Value.Data()); invalid == nil && parsed.Value.Kind() != schemas.Null {
 			f.Value = schemas.JSONValue([]byte(strings.TrimSpace(string(f.Value.Data()))))
 		}
-	case name == "io.debezium.data.VariableScaleDecimal", name == "confluent.type.Decimal":
-		if unscaled := field.Find(f.Members, "value").Value; unscaled.Kind() == schemas.Bytes {
+	case name == Geography:
+		for i := range f.Members {
+			f.Members[i].Spherical = string(f.Members[i].Name) == "wkb"
+		}
+	case name == VariableScaleDecimal, name == "confluent.type.Decimal":
+		if unscaled := field.Find(f.Members, "value").Value; unscaled.Kind() == schemas.Bytes && field.Find(f.Members, "scale").Name != nil {
 			f.Value, err = Decimal(unscaled.Data(), field.Find(f.Members, "scale").Value.Int())
 			f.Members = nil
 		}
@@ -136,7 +150,8 @@ func Decimal(unscaled []byte, scale int64) (schemas.Value, error) {
 		text = text[:len(text)-int(scale)] + "." + text[len(text)-int(scale):]
 	}
 	value := typing.InferNumber([]byte(sign + text))
-	if digits = strings.TrimRight(digits, "0"); value.Kind() == schemas.Float && len(digits) > floatDigits {
+	digits = strings.TrimRight(digits, "0")
+	if value.Kind() == schemas.Float && len(digits) > floatDigits {
 		shortest, _, _ := strings.Cut(strconv.FormatFloat(value.Float(), 'e', -1, 64), "e")
 		if strings.Replace(shortest, ".", "", 1) != sign+digits {
 			return schemas.JSONValue([]byte(sign + text)), nil

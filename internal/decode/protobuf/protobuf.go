@@ -9,21 +9,15 @@ import (
 
 	"bytes"
 	"cmp"
-	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/bufbuild/protocompile"
 	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/shapeloom/shapeloom/internal/model/typing"
@@ -32,46 +26,15 @@ import (
 )
 
 // Compile returns the reader of a schema's messages, which is safe for concurrent use.
-func Compile(ctx context.Context, schema registry.Schema) (func(registry.Frame) (field.Field, error), error) {
-	const root = "registered-schema.proto"
-	sources := slices.Concat([]registry.Source{{Name: root, Text: schema.Text}}, schema.Imports, builtInProtos)
-	resolve := func(path string) (protocompile.SearchResult, error) {
-		i := slices.IndexFunc(sources, func(s registry.Source) bool { return s.Name == path })
-		if i < 0 {
-			return protocompile.SearchResult{}, fmt.Errorf("%s is not among the schema's references: %w", path, fs.ErrNotExist)
-		}
-		return protoSource(sources[i]), nil
-	}
-	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(protocompile.ResolverFunc(resolve))}
-	files, err := compiler.Compile(ctx, root)
+func Compile(schema registry.Schema) (func(registry.Frame) (field.Field, error), error) {
+	file, err := link(schema)
 	if err != nil {
 		return nil, err
 	}
-	return func(f registry.Frame) (field.Field, error) { return readProtobuf(files[0], f) }, nil
+	return func(f registry.Frame) (field.Field, error) { return read(file, f) }, nil
 }
 
-// protoSource takes a schema as text or, as some clients register it, as a descriptor in base64.
-func protoSource(s registry.Source) protocompile.SearchResult {
-	file := new(descriptorpb.FileDescriptorProto)
-	if raw, err := base64.StdEncoding.DecodeString(s.Text); err == nil && proto.Unmarshal(raw, file) == nil {
-		file.Name = &s.Name
-		setJSONNames(file.GetMessageType())
-		return protocompile.SearchResult{Proto: file}
-	}
-	return protocompile.SearchResult{Source: strings.NewReader(s.Text)}
-}
-
-// setJSONNames supplies what generated code leaves out and the compiler insists on.
-func setJSONNames(messages []*descriptorpb.DescriptorProto) {
-	for _, message := range messages {
-		for _, f := range message.GetField() {
-			f.JsonName = f.Name
-		}
-		setJSONNames(message.GetNestedType())
-	}
-}
-
-func readProtobuf(file protoreflect.FileDescriptor, f registry.Frame) (field.Field, error) {
+func read(file protoreflect.FileDescriptor, f registry.Frame) (field.Field, error) {
 	var framing sr.ConfluentHeader
 	var index []int
 	var err error
@@ -86,7 +49,8 @@ func readProtobuf(file protoreflect.FileDescriptor, f registry.Frame) (field.Fie
 	var descriptor protoreflect.MessageDescriptor
 	choices := file.Messages()
 	for _, i := range index {
-		if descriptor = nthMessage(choices, i); descriptor == nil {
+		descriptor = nthMessage(choices, i)
+		if descriptor == nil {
 			return field.Field{}, fmt.Errorf("there is no message at index %v", index)
 		}
 		choices = descriptor.Messages()
@@ -95,7 +59,8 @@ func readProtobuf(file protoreflect.FileDescriptor, f registry.Frame) (field.Fie
 	if err := (proto.UnmarshalOptions{RecursionLimit: jsonscan.MaxDepth}).Unmarshal(f.Body, message); err != nil {
 		return field.Field{}, err
 	}
-	return protoMessage(message)
+	c := converter{field.NewBudget(len(f.Body))}
+	return c.message(message)
 }
 
 func nthMessage(messages protoreflect.MessageDescriptors, n int) protoreflect.MessageDescriptor {
@@ -105,7 +70,10 @@ func nthMessage(messages protoreflect.MessageDescriptors, n int) protoreflect.Me
 	return messages.Get(n)
 }
 
-func protoMessage(m protoreflect.Message) (field.Field, error) {
+// converter makes fields of one message.
+type converter struct{ budget field.Budget }
+
+func (c *converter) message(m protoreflect.Message) (field.Field, error) {
 	descriptors := m.Descriptor().Fields()
 	members := make([]field.Field, 0, descriptors.Len())
 	for i := range descriptors.Len() {
@@ -114,11 +82,15 @@ func protoMessage(m protoreflect.Message) (field.Field, error) {
 		// A field without presence that is left out holds its zero: a latitude of 0, say.
 		if !d.HasPresence() || m.Has(d) {
 			var err error
-			if f, err = protoField(d, m.Get(d)); err != nil {
+			f, err = c.field(d, m.Get(d))
+			if err != nil {
 				return field.Field{}, err
 			}
 		}
 		f.Name = []byte(d.Name())
+		if err := c.budget.Spend(&f); err != nil {
+			return field.Field{}, err
+		}
 		members = append(members, f)
 	}
 	if unknown := m.GetUnknown(); len(unknown) > 0 {
@@ -126,6 +98,9 @@ func protoMessage(m protoreflect.Message) (field.Field, error) {
 	}
 	return wellKnownMessage(m, members)
 }
+
+// connectNames are those of Debezium's structs, of which Kafka Connect's converter keeps only the last part.
+var connectNames = map[protoreflect.Name]string{"Geography": logical.Geography, "VariableScaleDecimal": logical.VariableScaleDecimal}
 
 // wellKnownMessage makes one value of the standard messages that stand for one.
 func wellKnownMessage(m protoreflect.Message, members []field.Field) (field.Field, error) {
@@ -150,25 +125,32 @@ func wellKnownMessage(m protoreflect.Message, members []field.Field) (field.Fiel
 		if m.Descriptor().ParentFile().Path() == "google/protobuf/wrappers.proto" {
 			return field.Find(members, "value"), nil
 		}
+		if connectName, ok := connectNames[m.Descriptor().Name()]; ok {
+			name = connectName
+		}
 		return logical.Apply(name, 0, field.Field{Members: members})
 	}
 	return field.Field{Members: members}, nil
 }
 
-func protoField(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field.Field, err error) {
+func (c *converter) field(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field.Field, err error) {
 	switch {
 	case d.IsList():
-		elements := make([]field.Field, v.List().Len())
-		for i := 0; i < len(elements) && err == nil; i++ {
-			elements[i], err = protoValue(d, v.List().Get(i))
+		var elements field.Array
+		for i := range v.List().Len() {
+			element, err := c.value(d, v.List().Get(i))
+			if err := cmp.Or(err, c.budget.Spend(&element)); err != nil {
+				return f, err
+			}
+			elements.Add(element)
 		}
-		return field.Array(elements), err
+		return field.Field{Value: elements.Value()}, nil
 	case d.IsMap():
 		f.Members = []field.Field{}
 		for key, value := range v.Map().Range {
-			entry, err := protoValue(d.MapValue(), value)
+			entry, err := c.value(d.MapValue(), value)
 			_, keyErr := field.Text(key.String())
-			if err = cmp.Or(err, keyErr); err != nil {
+			if err := cmp.Or(err, keyErr, c.budget.Spend(&entry)); err != nil {
 				return f, err
 			}
 			entry.Name = []byte(key.String())
@@ -177,14 +159,14 @@ func protoField(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field.F
 		slices.SortFunc(f.Members, func(a, b field.Field) int { return bytes.Compare(a.Name, b.Name) })
 		return f, nil
 	default:
-		return protoValue(d, v)
+		return c.value(d, v)
 	}
 }
 
-func protoValue(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field.Field, err error) {
+func (c *converter) value(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field.Field, err error) {
 	switch d.Kind() {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
-		return protoMessage(v.Message())
+		return c.message(v.Message())
 	case protoreflect.StringKind:
 		return field.Text(v.String())
 	case protoreflect.BytesKind:

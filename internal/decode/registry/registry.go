@@ -1,14 +1,16 @@
 // Package registry speaks to a Confluent Schema Registry: it finds the schema's id
-// in a framed message, and fetches that schema with those that it refers to. It
-// does not read schemas or messages.
+// in a framed message, fetches that schema with those that it refers to, and tells
+// a bad id from an outage. It does not read schemas or messages.
 package registry
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"math"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -18,12 +20,15 @@ import (
 // fault, and must be tried again.
 var ErrUnavailable = errors.New("schema registry")
 
+const maxImports = 1000
+
 // Source is a schema's text, under the name by which others refer to it.
 type Source struct{ Name, Text string }
 
 // Schema is all that is needed to read the messages of one id.
 type Schema struct {
-	Type sr.SchemaType
+	// Type is AVRO, PROTOBUF, JSON, or the name of a plug-in's.
+	Type string
 	Text string
 	// Imports are the schemas that it refers to, each after its own.
 	Imports []Source
@@ -36,110 +41,97 @@ type Client struct {
 	client  *sr.Client
 }
 
-// Schema fetches a schema. An error that is not ErrUnavailable is the fault of the record that named it.
-func (c *Client) Schema(ctx context.Context, id ID) (Schema, error) {
-	schema, err := c.fetch(ctx, id)
-	if err != nil || schema.Type == sr.TypeJSON {
-		return Schema{Type: schema.Type}, err
-	}
-	imports, err := c.appendImports(ctx, nil, schema, map[sr.SchemaReference]bool{})
-	return Schema{schema.Type, schema.Schema, imports}, err
+// answer is a schema as the registry sends it. That of package sr fails on a type
+// that it does not know, which would pass for an outage.
+type answer struct {
+	Subject    string               `json:"subject"`
+	Type       string               `json:"schemaType"`
+	Text       *string              `json:"schema"`
+	References []sr.SchemaReference `json:"references"`
 }
 
-func (c *Client) fetch(ctx context.Context, id ID) (schema sr.Schema, err error) {
-	if c.client == nil {
-		if c.client, err = newRegistryClient(c.Address); err != nil {
-			return schema, fmt.Errorf("%w: %w", ErrUnavailable, err)
+// Schema fetches a schema. Each context numbers its schemas anew, and the subject,
+// which may be empty, lets the registry pick the context. An error that is not
+// ErrUnavailable is the fault of the record that has this id.
+func (c *Client) Schema(ctx context.Context, id ID, subject string) (Schema, error) {
+	switch {
+	case c.Address == "":
+		return Schema{}, errors.New("the record starts with a schema id, and there is no Schema Registry to ask: give its URL with --registry")
+	case uint32(id.number) > math.MaxInt32:
+		return Schema{}, errors.New("no registry has such an id: the record is not from one of Confluent's serializers")
+	}
+	root, err := c.byID(ctx, id, subject)
+	if err != nil {
+		return Schema{}, err
+	}
+	schema := Schema{Type: strings.ToUpper(root.Type), Text: *root.Text}
+	switch schema.Type {
+	case "":
+		schema.Type = "AVRO"
+	case "JSON":
+		return schema, nil // JSON describes itself
+	}
+	schema.Imports, err = c.appendImports(ctx, nil, root, map[string]bool{})
+	return schema, err
+}
+
+func (c *Client) byID(ctx context.Context, id ID, subject string) (answer, error) {
+	if id.guid != "" {
+		return c.schemaAt(ctx, "/schemas/guids/"+id.guid)
+	}
+	path := "/schemas/ids/" + strconv.Itoa(id.number)
+	if subject != "" {
+		found, err := c.schemaAt(sr.WithParams(ctx, sr.Subject(subject)), path)
+		if err == nil || errors.Is(err, ErrUnavailable) {
+			return found, err
 		}
+		// A producer may name its subjects after its records, and not its topics.
 	}
-	if id.guid == "" {
-		schema, err = c.client.SchemaByID(ctx, id.number)
-	} else {
-		var found sr.SubjectSchema
-		found, err = c.client.SchemaByGUID(ctx, id.guid)
-		schema = found.Schema
-	}
-	if err == nil && schema.Schema == "" {
-		err = errors.New("its answer holds no schema")
-	}
-	return schema, registryError(err)
+	return c.schemaAt(ctx, path)
 }
 
-// appendImports appends the schemas that schema refers to, each after its own.
-func (c *Client) appendImports(ctx context.Context, dst []Source, schema sr.Schema, seen map[sr.SchemaReference]bool) ([]Source, error) {
-	for _, reference := range schema.References {
-		if seen[reference] {
+// appendImports appends the schemas that parent refers to, each after its own. As
+// in the registry, the first reference of a name stands for all, which ends any loop.
+func (c *Client) appendImports(ctx context.Context, dst []Source, parent answer, seen map[string]bool) ([]Source, error) {
+	for _, reference := range parent.References {
+		if seen[reference.Name] {
 			continue
 		}
-		seen[reference] = true
-		imported, err := c.client.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
-		if err != nil {
-			return nil, registryError(err)
+		seen[reference.Name] = true
+		if len(seen) > maxImports {
+			return nil, fmt.Errorf("it refers to more than %d other schemas", maxImports)
 		}
-		if dst, err = c.appendImports(ctx, dst, imported.Schema, seen); err != nil {
+		imported, err := c.byReference(ctx, reference, parent.Subject)
+		if err != nil {
+			return nil, fmt.Errorf("reference %.80q: %w", reference.Name, err)
+		}
+		dst, err = c.appendImports(ctx, dst, imported, seen)
+		if err != nil {
 			return nil, err
 		}
-		dst = append(dst, Source{reference.Name, imported.Schema.Schema})
+		dst = append(dst, Source{reference.Name, *imported.Text})
 	}
 	return dst, nil
 }
 
-// registryError blames the record only when the registry itself says that it has
-// no such schema. It leaves out the body of an answer, which may repeat the request.
-func registryError(err error) error {
-	var response *sr.ResponseError
-	switch {
-	case err == nil:
-		return nil
-	case !errors.As(err, &response):
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	case response.StatusCode == http.StatusNotFound && response.ErrorCode >= 40401 && response.ErrorCode <= 40403:
-		return errors.New("the registry has no such schema, or lacks one that it refers to")
-	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("%w: %s refused the credentials (status %d): give them as https://USER:PASSWORD@HOST",
-			ErrUnavailable, response.URL, response.StatusCode)
-	default:
-		return fmt.Errorf("%w: %s answered with status %d", ErrUnavailable, response.URL, response.StatusCode)
+func (c *Client) byReference(ctx context.Context, reference sr.SchemaReference, parent string) (answer, error) {
+	subject, version := reference.Subject, strconv.Itoa(reference.Version)
+	if slices.Contains([]string{"", ".", ".."}, subject) { // these would change the URL's path
+		return answer{}, fmt.Errorf("%q is not a subject", subject)
 	}
+	if contextOf(subject) == "" {
+		subject = contextOf(parent) + subject
+	}
+	if reference.Version == -1 {
+		version = "latest"
+	}
+	return c.schemaAt(sr.WithParams(ctx, sr.ShowDeleted), "/subjects/"+url.PathEscape(subject)+"/versions/"+version)
 }
 
-// CutCredentials splits a registry's address into its URLs and its USER:PASSWORD.
-// It does so before anything parses them: errors quote URLs, and secrets often hold a slash.
-func CutCredentials(address string) (urls, credentials string, err error) {
-	at := strings.LastIndexByte(address, '@')
-	if at < 0 {
-		return address, "", nil
+// contextOf returns the ":.name:" that starts a subject in a named context, or "".
+func contextOf(subject string) string {
+	if !strings.HasPrefix(subject, ":.") {
+		return ""
 	}
-	scheme, credentials, ok := strings.Cut(address[:at], "://")
-	if !ok || strings.Contains(credentials, "://") {
-		return "", "", errors.New("give credentials once, as https://USER:PASSWORD@HOST,https://OTHERHOST")
-	}
-	return scheme + "://" + address[at+1:], credentials, nil
-}
-
-// newRegistryClient takes URLs separated by commas.
-func newRegistryClient(address string) (*sr.Client, error) {
-	if address == "" {
-		return nil, errors.New("the records need one: give its URL with --registry")
-	}
-	address, credentials, err := CutCredentials(address)
-	if err != nil {
-		return nil, err
-	}
-	var options []sr.ClientOpt
-	if user, password, _ := strings.Cut(credentials, ":"); credentials != "" {
-		options = append(options, sr.BasicAuth(unescaped(user), unescaped(password)))
-	}
-	urls := strings.Split(address, ",")
-	for i := range urls {
-		urls[i] = strings.TrimRight(strings.TrimSpace(urls[i]), "/")
-	}
-	return sr.NewClient(append(options, sr.URLs(urls...))...)
-}
-
-func unescaped(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
+	return subject[:strings.IndexByte(subject[1:], ':')+2]
 }

@@ -16,7 +16,8 @@ func AppendGeoJSON(dst, json []byte) ([]byte, error) {
 	var r GeoJSONReader
 	r.Reset(json, 0)
 	wkb := r.AppendGeometry(dst)
-	if r.End(); r.Err() != nil {
+	r.End()
+	if r.Err() != nil {
 		return dst, r.Err()
 	}
 	return wkb, nil
@@ -71,7 +72,8 @@ func (r *GeoJSONReader) startMerging() bool {
 		probe.Float()
 		count++
 	}
-	if r.merging = probe.Err() == nil && count == r.vertices && r.dims&hasM == 0; r.merging {
+	r.merging = probe.Err() == nil && count == r.vertices && r.dims&hasM == 0
+	if r.merging {
 		r.builder = builder{dims: r.dims | hasM, settled: true}
 		r.measures++
 	}

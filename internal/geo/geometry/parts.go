@@ -69,6 +69,15 @@ func Parts(wkb []byte, visit func(Part) bool) error {
 	}
 }
 
+// HasEdges reports whether little-endian ISO WKB holds a line or a polygon that is not empty.
+func HasEdges(wkb []byte) (found bool) {
+	_ = Parts(wkb, func(p Part) bool { // whoever reads malformed WKB reports it
+		found = p.Kind != Point
+		return !found
+	})
+	return found
+}
+
 var errStopped = errors.New("stopped by the visitor")
 
 // walk visits one geometry, which must have dimensions d and, unless it is 0, type want.

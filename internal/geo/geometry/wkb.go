@@ -135,11 +135,15 @@ func (r *wkbReader) geometry(dst []byte, depth int) []byte {
 	dst = appendHeader(dst, kind, r.dims)
 	body := len(dst)
 	if kind == typePoint {
-		if dst = r.vertices(dst, 1, d); r.err == nil && isEmptyPoint(dst[body:]) {
+		dst = r.vertices(dst, 1, d)
+		if r.err == nil && isEmptyPoint(dst[body:]) {
 			return appendEmpty(dst[:body], kind, r.dims)
 		}
-	} else if dst = r.members(dst, kind, d, depth); len(dst) == body+countSize {
-		return dst
+	} else {
+		dst = r.members(dst, kind, d, depth)
+		if len(dst) == body+countSize {
+			return dst
+		}
 	}
 	// GEOS gives an empty member dimensions of its own, so only the others must agree.
 	if d != r.dims {

@@ -19,7 +19,8 @@ func AppendWKT(dst, text []byte) (wkb []byte, srid int, err error) {
 		p = wktParser{text: text, at: start, builder: p.builder}
 		wkb = p.geometry(dst, 0)
 	}
-	if p.peek(); p.at < len(p.text) {
+	p.peek()
+	if p.at < len(p.text) {
 		p.expected("no more text")
 	}
 	if p.err != nil {
@@ -63,7 +64,8 @@ func (p *wktParser) peek() byte {
 
 // accept reads word, in any letter case, if it comes next.
 func (p *wktParser) accept(word string) bool {
-	if p.peek(); len(p.text)-p.at < len(word) {
+	p.peek()
+	if len(p.text)-p.at < len(word) {
 		return false
 	}
 	for i := range len(word) {
@@ -106,7 +108,8 @@ func (p *wktParser) srid() int {
 		p.peek()
 		digits := p.text[p.at:][:number.JSONLength(p.text[p.at:])]
 		srid, err := strconv.ParseInt(string(digits), 10, 32)
-		if p.at += len(digits); err == nil && p.accept(";") {
+		p.at += len(digits)
+		if err == nil && p.accept(";") {
 			return max(int(srid), 0)
 		}
 	}
@@ -144,7 +147,8 @@ func (p *wktParser) body(dst []byte, kind uint32, depth int) []byte {
 	case !p.open():
 		return appendEmpty(dst, kind, p.dims)
 	case kind == typePoint:
-		if dst = p.vertex(dst); !p.accept(")") {
+		dst = p.vertex(dst)
+		if !p.accept(")") {
 			p.expected("')'")
 		}
 		return dst
@@ -191,7 +195,8 @@ func (p *wktParser) vertex(dst []byte) []byte {
 		dst = appendFloat(dst, f)
 		end := p.at + length
 		p.at = end
-		if c = p.peek(); p.at == end && c != ',' && c != ')' {
+		c = p.peek()
+		if p.at == end && c != ',' && c != ')' {
 			p.expected("a space, ',' or ')'")
 			return dst
 		}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
-	"github.com/shapeloom/shapeloom/internal/geo/spatial"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -160,12 +159,11 @@ func (f *File) hasEdges(group parquet.RowGroup) bool {
 	r := newRowReader(group)
 	defer r.close()
 	var wkb []byte
-	var figure spatial.Figure
 	for row := int64(0); row < group.NumRows() && r.err == nil; row++ {
 		var err error
 		r.scratch = r.scratch[:0]
 		wkb, _, err = geometry.AppendWKB(wkb[:0], f.nextGeometry(r))
-		if err == nil && figure.Load(wkb) == nil && slices.ContainsFunc(figure.Parts, func(p spatial.Part) bool { return len(p.Points) > 1 }) {
+		if err == nil && geometry.HasEdges(wkb) {
 			return true
 		}
 	}
