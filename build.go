@@ -96,7 +96,8 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 	if len(p.Brokers) == 0 {
 		// One broker gains nothing from more, and rows that keep their order store smaller.
 		partitions = 1
-		embedded, err := broker.Start(scratch)
+		var embedded *broker.Broker
+		embedded, err = broker.Start(scratch)
 		if err != nil {
 			return nil, err
 		}
