@@ -64,6 +64,10 @@ func (t *term) run(ctx context.Context) (err error) {
 		case messages := <-t.session.Messages:
 			err = t.hear(ctx, messages)
 		case <-time.After(time.Until(t.machine.alarm)):
+			if t.machine.flight != nil && t.session.Member.Throttled() {
+				t.machine.alarm = time.Now().Add(time.Second) // a quota holds the reports back
+				continue
+			}
 			err = t.feed(ctx, woke{})
 		}
 		if ctx.Err() == nil && (err == nil || errors.Is(err, errGoal)) {

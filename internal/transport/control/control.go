@@ -10,6 +10,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -23,6 +24,8 @@ import (
 type Message struct {
 	Order  *protocol.Order  `json:"order,omitempty"`
 	Report *protocol.Report `json:"report,omitempty"`
+	// PauseMillis is how long a quota may keep the sender from saying more.
+	PauseMillis int64 `json:"pauseMillis,omitzero"`
 	// Offset is where the message's last record lies.
 	Offset schemas.Offset `json:"-"`
 }
@@ -81,8 +84,13 @@ func follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out
 			m.Offset = schemas.Offset(record.Offset)
 			if version == protocol.Version {
 				messages = append(messages, m)
-			} else if version != 0 && m.Offset >= held[0].End {
+			}
+			switch {
+			case version == 0, m.Offset < held[0].End:
+			case version != protocol.Version:
 				foreign(version)
+			case m.PauseMillis > 0:
+				client.SharePause(time.Duration(m.PauseMillis) * time.Millisecond)
 			}
 		}
 		if at < held[0].End || len(messages) == 0 {

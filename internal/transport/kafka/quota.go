@@ -32,12 +32,26 @@ func newQuota(client string) *quota {
 // OnBrokerThrottle implements kgo.HookBrokerThrottle.
 func (q *quota) OnBrokerThrottle(_ kgo.BrokerMetadata, pause time.Duration, _ bool) {
 	q.paused.Add(pause.Seconds())
+	q.extend(pause)
+}
+
+func (q *quota) extend(pause time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if until := time.Now().Add(pause); until.After(q.until) {
 		q.until = until
 	}
 }
+
+// Pause returns how much longer a quota holds the client back.
+func (c *Client) Pause() time.Duration {
+	c.quota.mu.Lock()
+	defer c.quota.mu.Unlock()
+	return max(time.Until(c.quota.until), 0)
+}
+
+// SharePause has the client count as throttled while one that it waits for is.
+func (c *Client) SharePause(pause time.Duration) { c.quota.extend(pause) }
 
 // Throttled reports whether a quota is holding the client back, or did a moment ago.
 func (c *Client) Throttled() bool {
