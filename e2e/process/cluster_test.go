@@ -55,17 +55,19 @@ func TestMemoryStaysWithinBudget(t *testing.T) {
 	for name, c := range map[string]struct {
 		codec      kgo.CompressionCodec
 		partitions int
+		cores      string
 	}{
-		"zstd 4": {kgo.ZstdCompression(), 4}, "zstd 200": {kgo.ZstdCompression(), 200},
-		"lz4 4": {kgo.Lz4Compression(), 4}, "lz4 200": {kgo.Lz4Compression(), 200},
-		"gzip 4": {kgo.GzipCompression(), 4}, "gzip 200": {kgo.GzipCompression(), 200},
+		"zstd 4": {kgo.ZstdCompression(), 4, "2"}, "zstd 200": {kgo.ZstdCompression(), 200, "2"},
+		"lz4 4": {kgo.Lz4Compression(), 4, "2"}, "lz4 200": {kgo.Lz4Compression(), 200, "2"},
+		"gzip 4": {kgo.GzipCompression(), 4, "2"}, "gzip 200": {kgo.GzipCompression(), 200, "2"},
+		"zstd 200 on many cores": {kgo.ZstdCompression(), 200, "32"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name != "zstd 4" {
 				slow(t)
 			}
 			brokers := begin(t)
-			d := newDeployment(t, &source{brokers: brokers, topic: testkafka.Topic(t, brokers, c.partitions, nil)})
+			d := newDeployment(t, &source{brokers: brokers, topic: testkafka.Topic(t, brokers, c.partitions, nil)}, "GOMAXPROCS="+c.cores)
 			client := must(kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.DefaultProduceTopic(d.topic), kgo.ProducerBatchCompression(c.codec)))
 			defer client.Close()
 			note := bytes.Repeat([]byte("all is well "), 170)

@@ -192,7 +192,8 @@ func (r *Reader) fetch(ctx context.Context, from schemas.Offset, limit int32, wa
 	part := kmsg.NewFetchRequestTopicPartition()
 	part.Partition, part.FetchOffset, part.PartitionMaxBytes, part.CurrentLeaderEpoch = r.partition, int64(from), limit, r.epoch
 	fetch := kmsg.NewPtrFetchRequest()
-	fetch.MaxWaitMillis, fetch.MinBytes, fetch.MaxBytes = int32(wait.Milliseconds()), 1, limit
+	// Only the partition is limited: at a request's MaxBytes, kfake leaves out the aborted transactions.
+	fetch.MaxWaitMillis, fetch.MinBytes, fetch.MaxBytes = int32(wait.Milliseconds()), 1, math.MaxInt32
 	fetch.IsolationLevel, fetch.Rack = readCommitted, r.rack
 	fetch.Topics = []kmsg.FetchRequestTopic{{Topic: r.topic.Name, TopicID: r.id, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
 	if r.buffered.raw {
