@@ -10,6 +10,10 @@ type Format struct {
 	X        string `json:"x,omitempty"`
 	Y        string `json:"y,omitempty"`
 	Z        string `json:"z,omitempty"`
+	// LatLon or LonLat instead names one that holds both coordinates in that order,
+	// as in "(40.7, -73.9)".
+	LatLon string `json:"latlon,omitempty"`
+	LonLat string `json:"lonlat,omitempty"`
 
 	// CRS applies to shapes that declare none of their own.
 	CRS CRS `json:"crs,omitempty"`
@@ -23,6 +27,9 @@ type Format struct {
 	// Delimiter separates CSV's fields, and Decimal is its decimal mark, "." or ",".
 	Delimiter string `json:"delimiter,omitempty"`
 	Decimal   string `json:"decimal,omitempty"`
+	// Quotes is "none" if CSV's quotes are all text, or "strict" if one that starts a
+	// field always encloses it. By default, ditto marks are told from such quotes.
+	Quotes string `json:"quotes,omitempty"`
 	// Padded marks CSV whose fields have spaces around them that are not data.
 	Padded bool `json:"padded,omitzero"`
 

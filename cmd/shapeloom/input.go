@@ -23,7 +23,7 @@ func inputFlags(flags *pflag.FlagSet, in *producer.Input) {
 	shapeFlags(flags, &in.Format)
 	flags.StringVar(&in.Encoding, "encoding", "", "encoding of text files and Shapefiles, such as windows-1252 (default UTF-8)")
 	flags.IntVar(&in.Skip, "skip", 0, "`lines` to leave out at the top of each text file")
-	flags.StringVar(&in.Layer, "layer", "", "layer to read from a GeoPackage, geodatabase or zip file that has several")
+	flags.StringVar(&in.Layer, "layer", "", "`name` of the layer of a GeoPackage or geodatabase, the file in a zip, or the array in a JSON object to read")
 	flags.BoolVar(&in.PlanarEdges, "planar-edges", false, "take edges that a file declares spherical as straight lines")
 }
 
@@ -32,7 +32,10 @@ func shapeFlags(flags *pflag.FlagSet, f *schemas.Format) {
 	flags.StringVar(&f.X, "x", "", "`column` or dotted path that holds the longitude or x")
 	flags.StringVar(&f.Y, "y", "", "`column` or dotted path that holds the latitude or y")
 	flags.StringVar(&f.Z, "z", "", "`column` or dotted path that holds the height")
+	flags.StringVar(&f.LatLon, "latlon", "", "`column` or dotted path that holds both coordinates, latitude first")
+	flags.StringVar(&f.LonLat, "lonlat", "", "`column` or dotted path that holds both coordinates, longitude first")
 	flags.StringSliceVar(&f.Columns, "columns", nil, "`names` of the columns, for CSV that has no header")
 	flags.StringVar(&f.Delimiter, "delimiter", "", "`character` between CSV's fields, or tab")
+	flags.StringVar(&f.Quotes, "quotes", "", "`none` if CSV's quotes are text, or strict if they always enclose fields")
 	flags.StringVar(&f.Decimal, "decimal", "", "decimal `mark` in CSV: . or ,")
 }

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/shapeloom/shapeloom/internal/decode/csv"
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/internal/geo/crs"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
-	"github.com/shapeloom/shapeloom/internal/text/split"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -22,26 +24,27 @@ var errNotUTF8 = errors.New("the text is not UTF-8: save it as UTF-8, or give it
 
 // csvReader reads rows of delimited text, with no allocation for a good row.
 type csvReader struct {
-	format schemas.Format
-	csv    *split.CSV
+	format  schemas.Format
+	scanner *csv.Scanner
 	// given are the columns' names as written, and names the same made distinct.
 	given, names []string
-	at           ShapeColumns
+	at           geofield.Columns
 	// crsAt and sridAt are the columns that name a row's CRS, or -1.
 	crsAt, sridAt int
 	crs           crsMember
 	decimalComma  bool
 	shape         tableShape
 	number        []byte
+	resized       [][]byte
 }
 
 func newCSV(delimiter string) newReader {
 	return func(format schemas.Format, _ Options) (reader, error) {
-		if format.Decimal != "" && format.Decimal != "." && format.Decimal != "," {
-			return nil, fmt.Errorf(`the decimal mark %q is neither "." nor ","`, format.Decimal)
+		if err := csv.Validate(format); err != nil {
+			return nil, err
 		}
-		csv, err := split.NewCSV(cmp.Or(format.Delimiter, delimiter))
-		r := &csvReader{format: format, csv: csv, decimalComma: format.Decimal == ","}
+		scanner, err := csv.NewScanner(cmp.Or(format.Delimiter, delimiter), format.Quotes)
+		r := &csvReader{format: format, scanner: scanner, decimalComma: format.Decimal == ","}
 		if err == nil && len(format.Columns) > 0 {
 			err = r.setColumns(format.Columns)
 		}
@@ -49,32 +52,20 @@ func newCSV(delimiter string) newReader {
 	}
 }
 
-// HeaderNames returns the names in a header's fields.
-func HeaderNames(fields [][]byte) []string {
-	names := make([]string, len(fields))
-	for i, field := range fields {
-		names[i] = string(bytes.TrimSpace(field))
-	}
-	return names
-}
-
 func (r *csvReader) setColumns(given []string) (err error) {
-	r.given, r.names = given, DistinctNames(given)
-	r.crsAt, r.sridAt = slices.Index(r.names, crsColumn), findColumn(r.names, "srid", nil)
-	r.at, err = FindShapeColumns(r.format, r.names, nil)
+	r.given, r.names = given, field.DistinctNames(given)
+	r.crsAt, r.sridAt = slices.Index(r.names, crsColumn), geofield.Index(r.names, "srid")
+	r.at, err = geofield.Find(r.format, r.names, nil)
 	return err
 }
 
 func (r *csvReader) readHeader(text []byte) (int, error) {
-	fields, n, err := r.csv.Row(text)
+	fields, n, err := r.scanner.Row(text)
 	if err == nil && !utf8.Valid(text[:n]) {
 		err = errNotUTF8
 	}
-	if err == nil && len(fields) > MaxFields {
-		err = errTooManyFields
-	}
 	if err == nil {
-		err = r.setColumns(HeaderNames(fields))
+		err = r.setColumns(csv.Names(fields))
 	}
 	if err == nil && n == len(text) {
 		err = errors.New("no rows follow it")
@@ -92,14 +83,19 @@ func (r *csvReader) read(_ context.Context, record *schemas.Record, sink Sink) e
 		}
 	}
 	allUTF8 := utf8.Valid(text)
+	rows := csv.Reader{Scanner: r.scanner, Table: r}
 	for at < len(text) {
-		fields, n, err := r.csv.Row(text[at:])
+		fields, n, err := rows.Next(text[at:])
 		row := text[at : at+n]
-		if at += n; r.csv.Blank(row) {
+		at += n
+		if rows.Blank(row) {
 			continue
 		}
 		if err == nil && !allUTF8 && !utf8.Valid(row) {
 			err = errNotUTF8
+		}
+		if err == nil && len(fields) != len(r.names) {
+			fields, err = r.resize(fields, row[n-1] == '\n')
 		}
 		if err == nil {
 			err = r.parse(fields)
@@ -111,20 +107,56 @@ func (r *csvReader) read(_ context.Context, record *schemas.Record, sink Sink) e
 	return nil
 }
 
+// Fits implements csv.Table. Delimiters that trail a row or the header carry nothing.
+func (r *csvReader) Fits(fields [][]byte) bool {
+	for i := len(r.names); i < len(fields); i++ {
+		if len(bytes.TrimSpace(fields[i])) > 0 {
+			return false
+		}
+	}
+	for i := len(fields); i < len(r.given); i++ {
+		if r.given[i] != "" || r.at.Has(i) {
+			return false
+		}
+	}
+	return true
+}
+
+// HasShape implements csv.Table.
+func (r *csvReader) HasShape(fields [][]byte) bool {
+	if len(fields) <= r.lastNeeded() {
+		return false
+	}
+	fields, err := r.resize(fields, true)
+	return err == nil && r.parseShape(fields) == nil && r.shape.Geometry != nil
+}
+
+// lastNeeded returns the last column without which a row has no position.
+func (r *csvReader) lastNeeded() int { return max(r.at.Geometry, r.at.Pair, r.at.X, r.at.Y) }
+
+// resize gives a row one field for each column. Some writers leave out the last fields
+// if they are empty. But a row that stops in its position with no line end may have been
+// cut off there, and lost digits.
+func (r *csvReader) resize(fields [][]byte, ended bool) ([][]byte, error) {
+	n := len(fields)
+	short := n < len(r.names) && n > r.lastNeeded() && (ended || !r.at.Has(n-1))
+	if !short && !r.Fits(fields) {
+		return nil, fmt.Errorf("the row has %d fields and the header has %d", n, len(r.names))
+	}
+	r.resized = append(r.resized[:0], fields[:min(n, len(r.names))]...)
+	for len(r.resized) < len(r.names) {
+		r.resized = append(r.resized, nil)
+	}
+	return r.resized, nil
+}
+
 func (r *csvReader) parse(fields [][]byte) error {
-	// Delimiters that trail a row or the header carry nothing.
-	for len(fields) > len(r.names) && len(bytes.TrimSpace(fields[len(fields)-1])) == 0 {
-		fields = fields[:len(fields)-1]
-	}
-	if n := len(fields); n > len(r.names) || n < len(r.names) && !r.unnamedFrom(n) {
-		return fmt.Errorf("the row has %d fields and the header has %d", n, len(r.names))
-	}
 	attributes := r.shape.Attributes[:0]
-	for i, field := range fields {
-		if r.at.Has(i) || i == r.crsAt || len(field) == 0 && r.given[i] == "" {
+	for i, cell := range fields {
+		if r.at.Has(i) || i == r.crsAt || len(cell) == 0 && r.given[i] == "" {
 			continue
 		}
-		attributes = typing.AppendAttribute(attributes, r.names[i], r.infer(field))
+		attributes = typing.AppendAttribute(attributes, r.names[i], r.infer(cell))
 	}
 	r.shape.Attributes = attributes
 	if err := r.parseShape(fields); err != nil {
@@ -152,62 +184,59 @@ func (r *csvReader) parseCRS(fields [][]byte) (err error) {
 
 func (r *csvReader) parseShape(fields [][]byte) error {
 	if i := r.at.Geometry; i >= 0 {
-		if err := r.shape.setText(fields[i]); err != nil {
-			return fmt.Errorf("column %s: %w", r.names[i], err)
-		}
-		return nil
+		return r.shape.setText(r.names[i], fields[i])
 	}
-	return r.parsePoint(fields)
-}
-
-func (r *csvReader) unnamedFrom(first int) bool {
-	for i := first; i < len(r.given); i++ {
-		if r.given[i] != "" || r.at.Has(i) {
-			return false
-		}
+	if i := r.at.Pair; i >= 0 {
+		return r.shape.setPair(r.names[i], fields[i], r.at.LatFirst)
 	}
-	return true
-}
-
-func (r *csvReader) parsePoint(fields [][]byte) error {
-	var point [3]coordinate
+	var point [3]geofield.Coordinate
 	for axis, i := range [...]int{r.at.X, r.at.Y, r.at.Z} {
-		if i < 0 || point[axis].parse(r.withDecimalPoint(fields[i])) {
-			continue
+		switch {
+		case i < 0 || point[axis].Parse(r.withDecimalPoint(fields[i]), geofield.Axis(axis)):
+		case i == r.at.Z && r.at.UsualZ:
+			r.shape.Attributes = typing.AppendAttribute(r.shape.Attributes, r.names[i], r.infer(fields[i]))
+		default:
+			return r.notCoordinate(r.names[i], fields[i])
 		}
-		hint := ""
-		if bytes.ContainsAny(fields[i], ".,") {
-			hint = fmt.Sprintf(" with the decimal mark %q (see --decimal)", cmp.Or(r.format.Decimal, "."))
-		}
-		return fmt.Errorf("column %s: %.40q is not a number%s", r.names[i], fields[i], hint)
 	}
 	return r.shape.setPoint(&point)
 }
 
-func (r *csvReader) infer(field []byte) schemas.Value {
+func (r *csvReader) notCoordinate(column string, cell []byte) error {
+	hint := ""
+	switch {
+	case bytes.ContainsAny(cell, "°'NSEW"):
+		hint = `, or degrees, minutes and seconds such as 46°33'28"N, with N or S in a latitude and E or W in a longitude`
+	case bytes.ContainsAny(cell, ".,"):
+		hint = fmt.Sprintf(" with the decimal mark %q (see --decimal)", cmp.Or(r.format.Decimal, "."))
+	}
+	return fmt.Errorf("column %s: %.40q is not a number%s", column, cell, hint)
+}
+
+func (r *csvReader) infer(cell []byte) schemas.Value {
 	if r.format.Padded {
-		field = bytes.TrimSpace(field)
+		cell = bytes.TrimSpace(cell)
 	}
 	if !r.decimalComma {
-		return typing.Infer(field)
+		return typing.Infer(cell)
 	}
-	if v := typing.InferNumber(r.withDecimalPoint(field)); v.Kind() == schemas.Float {
-		return v.Spelled(field)
+	if v := typing.Infer(r.withDecimalPoint(cell)); v.Kind() == schemas.Float {
+		return v.Spelled(cell)
 	}
 	// Beside decimal commas, 1.234 may well be a thousand and more.
-	if v := typing.Infer(field); v.Kind() != schemas.Float {
+	if v := typing.Infer(cell); v.Kind() != schemas.Float {
 		return v
 	}
-	return schemas.TextValue(field)
+	return schemas.TextValue(cell)
 }
 
 // withDecimalPoint swaps commas and points if the decimal mark is a comma. The
 // result is valid until the next call.
-func (r *csvReader) withDecimalPoint(field []byte) []byte {
+func (r *csvReader) withDecimalPoint(cell []byte) []byte {
 	if !r.decimalComma {
-		return field
+		return cell
 	}
-	r.number = append(r.number[:0], field...)
+	r.number = append(r.number[:0], cell...)
 	for i, c := range r.number {
 		if c == ',' || c == '.' {
 			r.number[i] = ',' + '.' - c

@@ -2,16 +2,15 @@ package decode
 
 import (
 	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 
 	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
-	"github.com/shapeloom/shapeloom/internal/text/number"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -31,6 +30,8 @@ func (l *locator) geometryOf(dst []byte, f *field.Field, depth int) (g found, er
 			err = errNotGeometry
 		}
 		return g, field.Blame(f, err)
+	case isQuotedFeature(f) && depth < maxSearchDepth:
+		return l.featureGeometry(dst, f, depth)
 	case f.IsJSON('['):
 		g, err = l.arrayPoint(dst, f)
 	case kind == schemas.Text || kind == schemas.Bytes:
@@ -74,8 +75,7 @@ func (l *locator) objectGeometry(dst []byte, f *field.Field, depth int, meant bo
 		if field.Find(members, "wkb").Name != nil {
 			meant, known = true, []string{"srid", "x", "y"}
 		}
-		name, _ := usual(f.Name)
-		g, err = l.search(dst, members, depth+1, meant || name.role == rolePlace)
+		g, err = l.search(dst, members, depth+1, meant || geofield.RoleOf(f.Name) == geofield.Place)
 	}
 	for i := range members {
 		m := &members[i]
@@ -109,7 +109,7 @@ func (l *locator) geoJSONGeometry(dst, json []byte) (g found, err error) {
 func (l *locator) encodedGeometry(dst, data []byte) (g found, err error) {
 	var srid int
 	switch text := bytes.TrimSpace(data); {
-	case len(text) == 0:
+	case geofield.IsMissing(text):
 	case data[0] <= 1:
 		g.wkb, srid, err = geometry.AppendWKB(dst, data)
 	case text[0] == '{':
@@ -141,43 +141,53 @@ func (l *locator) arrayPoint(dst []byte, f *field.Field) (found, error) {
 
 // pointOf makes a point, or a null geometry if x and y are both blank. z may be nil.
 func pointOf(dst []byte, x, y, z *field.Field) (found, error) {
-	g := found{spent: [3]*field.Field{x, y}}
-	if isBlank(x) && isBlank(y) {
-		if isBlank(z) {
-			g.spent[2] = z
-		}
-		return g, nil
-	}
-	var ordinates [3]float64
-	g.spent[2] = z
-	for i, f := range g.spent {
-		var ok bool
-		if i == 2 && isBlank(z) {
-			g.wkb = geometry.AppendPoint(dst, ordinates[0], ordinates[1])
-			return g, nil
-		}
-		ordinates[i], ok = ordinateOf(f.Value)
-		if !ok {
-			return found{}, field.Blame(f, fmt.Errorf("%.40s is not a finite number", f.AppendJSON(nil)))
+	g := found{spent: [3]*field.Field{x, y, z}}
+	var c [3]geofield.Coordinate
+	for axis, f := range g.spent {
+		if f != nil && (f.Members != nil || !c[axis].Set(f.Value, geofield.Axis(axis))) {
+			return found{}, notFinite(f)
 		}
 	}
-	g.wkb = geometry.AppendPointZ(dst, ordinates[0], ordinates[1], ordinates[2])
+	switch {
+	case !c[0].Present && !c[1].Present:
+		if c[2].Present {
+			g.spent[2] = nil
+		}
+	case !c[0].Present:
+		return found{}, notFinite(x)
+	case !c[1].Present:
+		return found{}, notFinite(y)
+	case c[2].Present:
+		g.wkb = geometry.AppendPointZ(dst, c[0].Value, c[1].Value, c[2].Value)
+	default:
+		g.wkb = geometry.AppendPoint(dst, c[0].Value, c[1].Value)
+	}
 	return g, nil
 }
 
-func isBlank(f *field.Field) bool {
-	return f == nil || f.IsNull() || f.Value.Kind() == schemas.Text && len(bytes.TrimSpace(f.Value.Data())) == 0
+func notFinite(f *field.Field) error {
+	return field.Blame(f, fmt.Errorf("%.40s is not a finite number", f.AppendJSON(nil)))
 }
 
-func ordinateOf(v schemas.Value) (f float64, ok bool) {
-	switch v.Kind() {
-	case schemas.Int:
-		return float64(v.Int()), true
-	case schemas.Float:
-		return v.Float(), !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0)
-	case schemas.Text, schemas.JSON:
-		return number.Parse(bytes.TrimSpace(v.Data()))
-	default:
-		return 0, false
+// height returns a field that is named z, unless it holds something other than a height.
+func height(z *field.Field) *field.Field {
+	var c geofield.Coordinate
+	if z == nil || z.Members != nil || !c.Set(z.Value, geofield.AxisZ) {
+		return nil
 	}
+	return z
+}
+
+// pairOf reads two coordinates in one text or array.
+func (l *locator) pairOf(dst []byte, f *field.Field, latFirst bool) (found, error) {
+	if f.IsObject() {
+		return found{}, field.Blame(f, errors.New("this is an object, not a pair of coordinates: name it with --geometry"))
+	}
+	l.raw = f.Value.AppendText(l.raw[:0])
+	c, err := geofield.ParsePair(l.raw, latFirst)
+	g := found{spent: [3]*field.Field{f}}
+	if err == nil && c[0].Present {
+		g.wkb = geometry.AppendPoint(dst, c[0].Value, c[1].Value)
+	}
+	return g, field.Blame(f, err)
 }

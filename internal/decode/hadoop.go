@@ -11,6 +11,7 @@ import (
 	"math"
 	"unicode/utf8"
 
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -38,7 +39,8 @@ func (h *hadoop) read(_ context.Context, record *schemas.Record, sink Sink) erro
 	for line := range bytes.Lines(record.Value) {
 		start := end
 		end += len(line)
-		if line = bytes.TrimRight(line, "\r\n"); len(bytes.TrimSpace(line)) == 0 {
+		line = bytes.TrimRight(line, "\r\n")
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		h.shape.Attributes = h.shape.Attributes[:0]
@@ -71,11 +73,11 @@ func (h *hadoop) isCopy() bool {
 func (h *hadoop) readNumbers(line []byte, length int, form string) ([]float64, error) {
 	h.numbers = h.numbers[:0]
 	for field := range bytes.SplitSeq(line, []byte{','}) {
-		var c coordinate
-		if !c.parse(field) || !c.present {
+		var c geofield.Coordinate
+		if !c.Parse(field, geofield.AxisZ) || !c.Present {
 			return nil, fmt.Errorf("%.40q is not a number: a line is %s", field, form)
 		}
-		h.numbers = append(h.numbers, c.value)
+		h.numbers = append(h.numbers, c.Value)
 	}
 	if length > 0 && len(h.numbers) != length {
 		return nil, fmt.Errorf("the line has %d numbers and should be %s", len(h.numbers), form)
@@ -88,7 +90,7 @@ func (h *hadoop) point(line []byte) error {
 	if err != nil {
 		return err
 	}
-	return h.shape.setPoint(&[3]coordinate{{n[0], true}, {n[1], true}})
+	return h.shape.setPoint(&[3]geofield.Coordinate{{Value: n[0], Present: true}, {Value: n[1], Present: true}})
 }
 
 func (h *hadoop) rect(line []byte) error {
@@ -126,10 +128,11 @@ func (h *hadoop) setRing(xy []float64) error {
 
 // ogc reads WKT or WKB in hex, which SpatialHadoop may put in quotes.
 func (h *hadoop) ogc(text []byte) error {
-	if text = bytes.Trim(text, `'" `); string(text) == "EMPTY" {
+	text = bytes.Trim(text, `'" `)
+	if string(text) == "EMPTY" {
 		text = []byte("GEOMETRYCOLLECTION EMPTY")
 	}
-	return h.shape.setText(text)
+	return h.shape.setText("geometry", text)
 }
 
 func (h *hadoop) osm(line []byte) error {
@@ -143,12 +146,12 @@ func (h *hadoop) osm(line []byte) error {
 }
 
 func (h *hadoop) osmPoint(line []byte) error {
-	var point [3]coordinate
+	var point [3]geofield.Coordinate
 	id, rest, _ := bytes.Cut(line, []byte{'\t'})
-	for axis := range 2 {
+	for axis := range geofield.AxisZ {
 		var field []byte
 		field, rest, _ = bytes.Cut(rest, []byte{'\t'})
-		if !point[axis].parse(field) || !point[axis].present {
+		if !point[axis].Parse(field, axis) || !point[axis].Present {
 			return fmt.Errorf("%.40q is not a number: a line is id<TAB>x<TAB>y<TAB>[tags]", field)
 		}
 	}
@@ -185,7 +188,8 @@ func (h *hadoop) readTags(text []byte) schemas.Value {
 		h.tags, _ = jsontext.AppendQuote(h.tags, key)
 		h.tags, _ = jsontext.AppendQuote(append(h.tags, ':'), value)
 	}
-	if h.tags = append(h.tags, '}'); !jsontext.Value(h.tags).IsValid() { // a key repeats
+	h.tags = append(h.tags, '}')
+	if !jsontext.Value(h.tags).IsValid() { // a key repeats
 		return schemas.TextValue(text)
 	}
 	return schemas.JSONValue(h.tags)

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 
 	"github.com/shapeloom/shapeloom/internal/decode/registry"
 
@@ -52,19 +53,30 @@ func (r *jsonReader) readObject(q *sequence, data []byte, start int) (end int, e
 	case r.locator.unaided() && isForDebezium(q.record, r.fields):
 		err = errDebezium
 	case errors.Is(err, errNoGeometry):
-		err = withArrayHint(err, r.fields)
+		err = withHint(err, r.fields)
 	}
 	return end, q.deliver(start, end, shape, err)
 }
 
-// withArrayHint points to the rows of a response such as {"data":[{...},{...}]}.
-func withArrayHint(err error, fields []field.Field) error {
+// withHint points to the rows of a response such as {"data":[{...},{...}]}, or to a pair of coordinates.
+func withHint(err error, fields []field.Field) error {
 	for i := range fields {
-		if f := &fields[i]; f.IsJSON('[') && bytes.TrimSpace(f.Value.Data()[1:])[0] == '{' {
-			return fmt.Errorf("%w; if the rows are in %.40q, take that array out first, as jq does", err, f.Name)
+		f := &fields[i]
+		if f.IsJSON('[') && bytes.TrimSpace(f.Value.Data()[1:])[0] == '{' {
+			return fmt.Errorf("%w; if the rows are in %.40q, read a file of this with --layer %[2]q", err, f.Name)
+		}
+		if hint := geofield.PairHint(string(f.Name), f.Value.Data()); hint != "" {
+			return fmt.Errorf("%w; %s", err, hint)
 		}
 	}
 	return err
+}
+
+// ErrTopoJSON refuses a topology, whose geometries look like GeoJSON's and have other coordinates.
+var ErrTopoJSON = errors.New("this is TopoJSON: read a file of it with --format gdal")
+
+func isTopology(fields []field.Field) bool {
+	return string(field.Find(fields, "type").Value.Data()) == "Topology" && field.Find(fields, "objects").Name != nil
 }
 
 func isGeoJSON(fields []field.Field) bool {

@@ -1,7 +1,10 @@
 package decode
 
 import (
+	"cmp"
+
 	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 
 	"bytes"
 	"errors"
@@ -34,18 +37,19 @@ type locator struct {
 }
 
 func newLocator(format schemas.Format) (locator, error) {
-	switch point := format.X + format.Y + format.Z; {
-	case point != "" && format.Geometry != "":
-		return locator{}, errors.New("give --geometry, or --x and --y, but not both")
-	case point != "" && (format.X == "" || format.Y == ""):
+	if err := geofield.Validate(format); err != nil {
+		return locator{}, err
+	}
+	if format.X+format.Y+format.Z != "" && (format.X == "" || format.Y == "") {
 		return locator{}, errors.New("give both --x and --y")
-	case len(point+format.Geometry) > maxPathBytes:
+	}
+	if len(format.Geometry+format.X+format.Y+format.Z+format.LatLon+format.LonLat) > maxPathBytes {
 		return locator{}, fmt.Errorf("the names of the geometry's fields are longer than %d bytes", maxPathBytes)
 	}
 	return locator{format: format}, nil
 }
 
-func (l *locator) unaided() bool { return l.format.Geometry == "" && l.format.X == "" }
+func (l *locator) unaided() bool { return !geofield.Named(l.format) }
 
 // found is a geometry, null if wkb is empty, and where it was.
 type found struct {
@@ -88,10 +92,10 @@ func (l *locator) locate(fields []field.Field) (found, error) {
 	dst := l.builder.wkb[:0]
 	l.nested = l.nested[:0]
 	if l.unaided() {
-		return l.search(dst, fields, 0, true)
+		return l.searchAll(dst, fields)
 	}
-	var named [4]*field.Field
-	for i, path := range [...]string{l.format.Geometry, l.format.X, l.format.Y, l.format.Z} {
+	var named [6]*field.Field
+	for i, path := range [...]string{l.format.Geometry, l.format.X, l.format.Y, l.format.Z, l.format.LatLon, l.format.LonLat} {
 		if path == "" {
 			continue
 		}
@@ -103,6 +107,9 @@ func (l *locator) locate(fields []field.Field) (found, error) {
 	}
 	if named[0] != nil {
 		return l.geometryOf(dst, named[0], 0)
+	}
+	if pair := cmp.Or(named[4], named[5]); pair != nil {
+		return l.pairOf(dst, pair, named[4] != nil)
 	}
 	return pointOf(dst, named[1], named[2], named[3])
 }
@@ -153,89 +160,57 @@ func fieldNamed(fields []field.Field, name string) (alike *field.Field) {
 	return alike
 }
 
-// role is what a usual name says that a field holds.
-type role int
-
-const (
-	roleGeometry role = iota
-	roleX
-	roleY
-	roleZ
-	rolePlace
-	roleSRID
-	roles
-)
-
-// usualName is a name's role, and its rank among the names for that.
-type usualName struct {
-	role role
-	rank int
+// fieldAt returns nil for a negative i.
+func fieldAt(fields []field.Field, i int) *field.Field {
+	if i < 0 {
+		return nil
+	}
+	return &fields[i]
 }
 
-var usualNames = func() map[string]usualName {
-	table := map[string]usualName{}
-	for r, names := range [roles][]string{geometryNames, xNames, yNames, zNames, placeNames, {"srid"}} {
-		for rank, name := range names {
-			table[name] = usualName{role(r), rank}
-		}
+// searchAll is search, and then looks for a pair of names such as stop_lon and stop_lat.
+func (l *locator) searchAll(dst []byte, fields []field.Field) (found, error) {
+	g, err := l.search(dst, fields, 0, true)
+	if !errors.Is(err, errNoGeometry) {
+		return g, err
 	}
-	return table
-}()
-
-func usual(name []byte) (u usualName, ok bool) {
-	var buffer [24]byte // longer than any usual name
-	lower := buffer[:copy(buffer[:], name)]
-	for i, c := range lower {
-		if 'A' <= c && c <= 'Z' {
-			lower[i] = c | 0x20
-		}
+	lon, lat, ambiguous := geofield.Pair(len(fields), func(i int) []byte { return fields[i].Name })
+	if lon < 0 {
+		return g, cmp.Or(ambiguous, err)
 	}
-	u, ok = usualNames[string(lower)]
-	return u, ok
-}
-
-// cast returns the likeliest field for each role.
-func cast(fields []field.Field) (best [roles]*field.Field) {
-	var ranks [roles]int
-	for i := range fields {
-		if u, ok := usual(fields[i].Name); ok && (best[u.role] == nil || u.rank < ranks[u.role]) {
-			best[u.role], ranks[u.role] = &fields[i], u.rank
-		}
-	}
-	return best
+	return pointOf(dst, &fields[lon], &fields[lat], nil)
 }
 
 // search looks for the usual names: a geometry, then a pair of coordinates, then
 // either inside an object. A bare x and y count only if planar is set, since in
 // just any object they are as likely a velocity or a pixel.
 func (l *locator) search(dst []byte, fields []field.Field, depth int, planar bool) (g found, err error) {
-	best := cast(fields)
-	named, x, y, z := best[roleGeometry], best[roleX], best[roleY], best[roleZ]
-	planar = planar || best[roleSRID] != nil
-	paired := x != nil && y != nil && (len(x.Name) > 1 && len(y.Name) > 1 || planar && len(x.Name)+len(y.Name) == 2)
-	if paired && len(x.Name) > 1 {
-		z = nil // beside a longitude, z is something else
+	var usual geofield.Usual
+	for i := range fields {
+		usual.See(i, fields[i].Name)
 	}
+	named, srid := fieldAt(fields, usual.Field(geofield.Geometry)), fieldAt(fields, usual.Field(geofield.SRID))
+	x, y, z := usual.Point(planar || srid != nil)
 	if named != nil {
 		g, err = l.geometryOf(dst, named, depth)
 	}
 	switch {
 	case named != nil && !givesWay(named, g.wkb):
-	case paired:
-		g, err = pointOf(dst, x, y, z)
+	case x >= 0:
+		g, err = pointOf(dst, &fields[x], &fields[y], height(fieldAt(fields, z)))
 	default:
 		inside, insideErr := l.searchInside(dst, fields, depth)
 		if !errors.Is(insideErr, errNoGeometry) {
 			return inside, insideErr
 		}
-		if place := best[rolePlace]; place != nil && place.IsNull() {
+		if place := fieldAt(fields, usual.Field(geofield.Place)); place != nil && place.IsNull() {
 			return found{}, nil
 		}
 		if named == nil || depth > 0 && err != nil {
 			return found{}, errNoGeometry
 		}
 	}
-	if srid := best[roleSRID]; err == nil && srid != nil && srid.Value.Kind() == schemas.Int {
+	if err == nil && srid != nil && srid.Value.Kind() == schemas.Int {
 		g.crs, err = agreedCRS(g.crs, l.srids.crs(int(srid.Value.Int())))
 	}
 	return g, err
@@ -249,6 +224,9 @@ func givesWay(named *field.Field, wkb []byte) bool {
 
 // searchInside returns the one geometry that the objects among fields hold.
 func (l *locator) searchInside(dst []byte, fields []field.Field, depth int) (found, error) {
+	if isTopology(fields) {
+		return found{}, ErrTopoJSON
+	}
 	first, firstErr := found{}, errNoGeometry
 	for i := range fields {
 		if depth >= maxSearchDepth || !fields[i].IsObject() && !isQuotedStruct(&fields[i]) {

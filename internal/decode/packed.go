@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"math"
 	"strings"
 
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/internal/decode/packed"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
@@ -20,9 +20,10 @@ type packedReader struct {
 	// header is the frame that names and at were read from.
 	header []byte
 	names  []string
-	at     ShapeColumns
+	at     geofield.Columns
 	values []schemas.Value
 	shape  tableShape
+	pair   []byte
 }
 
 // maxPackedWork limits a record's values, nulls included, and the bytes of names that its
@@ -73,13 +74,14 @@ func (p *packedReader) setFields(header []byte) (err error) {
 	if p.header != nil && bytes.Equal(header, p.header) {
 		return nil
 	}
-	p.header, p.at = nil, ShapeColumns{-1, -1, -1, -1}
+	p.header, p.at = nil, geofield.NoColumns()
 	p.names, err = packed.ReadNames(header)
 	if err != nil {
 		return err
 	}
-	if p.format.Geometry+p.format.X+p.format.Y != "" {
-		if p.at, err = FindShapeColumns(p.format, p.names, nil); err != nil {
+	if geofield.Named(p.format) {
+		p.at, err = geofield.Find(p.format, p.names, nil)
+		if err != nil {
 			return err
 		}
 	}
@@ -107,10 +109,14 @@ func (p *packedReader) parseShape(wkb []byte) error {
 	if p.at.X >= 0 {
 		return p.parsePoint()
 	}
+	if i := p.at.Pair; i >= 0 {
+		p.pair = p.values[i].AppendText(p.pair[:0])
+		return p.shape.setPair(p.names[i], p.pair, p.at.LatFirst)
+	}
 	if i := p.at.Geometry; i >= 0 {
 		switch v := &p.values[i]; v.Kind() {
 		case schemas.Text, schemas.JSON:
-			return p.shape.setText(v.Data())
+			return p.shape.setText(p.names[i], v.Data())
 		case schemas.Bytes, schemas.Null:
 			wkb = v.Data()
 		default:
@@ -125,24 +131,14 @@ func (p *packedReader) parseShape(wkb []byte) error {
 }
 
 func (p *packedReader) parsePoint() error {
-	var point [3]coordinate
+	var point [3]geofield.Coordinate
 	for axis, i := range [...]int{p.at.X, p.at.Y, p.at.Z} {
-		if i < 0 {
-			continue
-		}
-		ok := true
-		switch v := &p.values[i]; v.Kind() {
-		case schemas.Null:
-		case schemas.Int:
-			point[axis] = coordinate{float64(v.Int()), true}
-		case schemas.Float:
-			point[axis], ok = coordinate{v.Float(), true}, !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0)
-		case schemas.Text, schemas.JSON:
-			ok = point[axis].parse(v.Data())
+		switch {
+		case i < 0 || point[axis].Set(p.values[i], geofield.Axis(axis)):
+		case i == p.at.Z && p.at.UsualZ:
+			point[axis].Present = false
+			p.shape.Attributes = typing.AppendAttribute(p.shape.Attributes, p.names[i], p.values[i])
 		default:
-			ok = false
-		}
-		if !ok {
 			return fmt.Errorf("column %s: %.40q is not a finite number", p.names[i], p.values[i])
 		}
 	}

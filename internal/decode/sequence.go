@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"
 )
-
-const recordSeparator = 0x1e // RFC 8142 puts it before each text
 
 var (
 	byteOrderMark = []byte("\uFEFF")
@@ -23,9 +22,10 @@ type sequence struct {
 	places places
 	// body is where the JSON starts, after any framing.
 	body int
-	// unbalanced is set once a bracket has been seen never to close. From then on
+	// damagedTo is the end of the text that damage has been seen to swallow. Up to there
 	// lines are trusted over brackets, or each bad line would scan all the rest.
-	unbalanced bool
+	damagedTo int
+	bounds    jsonscan.Bounds
 }
 
 // objectReader hands the sink whatever the object at data[start:] holds, and returns its end.
@@ -35,8 +35,9 @@ type objectReader interface {
 
 // read walks the record's value from an offset.
 func (q *sequence) read(record *schemas.Record, start int, sink Sink, r objectReader) error {
-	*q = sequence{record: record, sink: sink, body: start}
-	if start = skipSeparators(record.Value, start); start == len(record.Value) && !fromFile(record) {
+	*q = sequence{record: record, sink: sink, body: start, bounds: q.bounds}
+	start = skipSeparators(record.Value, start)
+	if start == len(record.Value) && !fromFile(record) {
 		return q.reject(0, start, errEmpty)
 	}
 	return q.each(record.Value, start, r, false)
@@ -84,7 +85,7 @@ func (q *sequence) rejectObject(data []byte, start int, why error) (end int, err
 func skipSeparators(data []byte, at int) int {
 	for at < len(data) {
 		switch c := data[at]; {
-		case c == ' ', c == '\n', c == '\r', c == '\t', c == ',', c == recordSeparator:
+		case c == ' ', c == '\n', c == '\r', c == '\t', c == ',', c == jsonscan.RecordSeparator:
 			at++
 		case c == byteOrderMark[0] && bytes.HasPrefix(data[at:], byteOrderMark):
 			at += len(byteOrderMark)
@@ -101,33 +102,18 @@ func (q *sequence) extent(data []byte, start int) (end int, closed bool) {
 	if data[start] != '{' && data[start] != '[' {
 		return q.strayEnd(data, start), false
 	}
-	depth, inString, previous, nextLine := 0, false, byte(0), len(data)
-	for at := start; at < len(data); at++ {
-		switch c := data[at]; {
-		case c == recordSeparator || c == '\n' && startsObject(data[at+1:]):
-			nextLine = min(nextLine, at)
-			// Inside a value, an object follows only a comma, a bracket or a colon.
-			if q.unbalanced || inString || c != '\n' || previous != ',' && previous != '[' && previous != ':' {
-				return trimEnd(data, start, nextLine), false
-			}
-		case c <= ' ':
-		case c == '"':
-			inString, previous = !inString, c
-		case inString && c == '\\' && at+1 < len(data) && data[at+1] >= ' ':
-			at++
-		case inString:
-		case c == '{' || c == '[':
-			depth, previous = depth+1, c
-		case (c == '}' || c == ']') && depth == 1:
-			return at + 1, c == data[start]+(']'-'[')
-		case c == '}' || c == ']':
-			depth, previous = depth-1, c
-		default:
-			previous = c
-		}
+	q.bounds.ByLine = start < q.damagedTo
+	text, n := data[start:], 0
+	if text[0] == '[' {
+		n, closed = q.bounds.Array(text)
+	} else {
+		n, closed = q.bounds.Object(text, true)
 	}
-	q.unbalanced = true
-	return trimEnd(data, start, nextLine), false
+	if !closed {
+		q.damagedTo = max(q.damagedTo, start+n)
+		n = jsonscan.NextLine(text[:n])
+	}
+	return trimEnd(data, start, start+n), closed
 }
 
 // strayEnd returns the end of something that is no object or array. In a file
@@ -147,9 +133,9 @@ func (q *sequence) strayEnd(data []byte, start int) int {
 }
 
 func startsObject(line []byte) bool {
-	return len(line) > 0 && line[0] == '{' || len(line) > 1 && line[0] == recordSeparator && line[1] == '{'
+	return len(line) > 0 && line[0] == '{' || len(line) > 1 && line[0] == jsonscan.RecordSeparator && line[1] == '{'
 }
 
 func trimEnd(data []byte, start, end int) int {
-	return start + len(bytes.TrimRight(data[start:end], "\r\n"))
+	return start + len(bytes.TrimRight(data[start:end], "\r\n\x1e"))
 }

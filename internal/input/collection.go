@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -141,7 +142,7 @@ func jsonFormat(object, window []byte, asked schemas.Format) string {
 	err := json.Unmarshal(object, &members)
 	kind := bytes.Trim(members.Type, `"`)
 	switch {
-	case asked.Geometry+asked.X+asked.Y != "":
+	case geofield.Named(asked):
 		return "json"
 	case err != nil && bytes.Contains(window, []byte(`"Feature"`)),
 		members.Type != nil && members.Geometry != nil && members.Properties.Kind() == '{',

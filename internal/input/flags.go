@@ -20,10 +20,12 @@ func (in Options) checkFlags(sources ...source) error {
 		{"--skip", in.Skip > 0, source.mayBeText, "text files"},
 		{"--delimiter", f.Delimiter != "", source.mayBeCSV, "CSV"},
 		{"--decimal", f.Decimal != "", source.mayBeCSV, "CSV"},
+		{"--quotes", f.Quotes != "", source.mayBeCSV, "CSV"},
 		{"--columns", f.Columns != nil, source.mayBeCSV, "CSV"},
-		{"--layer", in.Layer != "", source.mayHaveLayers, "archives and the formats that GDAL reads"},
+		{"--layer", in.Layer != "", source.mayHaveLayers, "archives, JSON and the formats that GDAL reads"},
 		{"--format", f.Name != "", source.isFile, "files, not to an index"},
 		{"--geometry", f.Geometry != "", source.isFile, "files, not to an index"},
+		{"each of --latlon and --lonlat", f.LatLon+f.LonLat != "", source.isFile, "files, not to an index"},
 		{"each of --x, --y and --z", f.X+f.Y+f.Z != "", source.isFile, "files, not to an index"},
 	} {
 		if flag.given && len(sources) > 0 && !slices.ContainsFunc(sources, flag.applies) {
@@ -44,7 +46,7 @@ func (s source) mayBeCSV() bool {
 }
 
 func (s source) mayHaveLayers() bool {
-	return s.isFile() && (s.format.Name == "" || s.format.Name == gdalFormat || s.format.Name == zipFormat)
+	return s.isFile() && (slices.Contains([]string{"", "json", "geojson", gdalFormat, zipFormat}, s.format.Name))
 }
 
 // checkFlagsAs checks a lone source again, once its first bytes have told its format.

@@ -8,6 +8,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,9 +18,9 @@ import (
 
 	"golang.org/x/text/encoding/htmlindex"
 
-	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/csv"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/internal/geo/crs"
-	"github.com/shapeloom/shapeloom/internal/text/split"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -88,17 +89,11 @@ func (in Options) Validate() error {
 	switch {
 	case f.Name != "" && !slices.Contains(Formats(), f.Name):
 		return fmt.Errorf("files have no format %q: choose one of %s", f.Name, strings.Join(Formats(), ", "))
-	case f.Geometry != "" && f.X+f.Y+f.Z != "":
-		return errors.New("give either --geometry, or --x and --y")
 	case in.Skip < 0:
 		return errors.New("--skip cannot be negative")
 	}
 	if _, err := htmlindex.Get(in.Encoding); err != nil && in.Encoding != "" {
 		return fmt.Errorf("unknown encoding %q: give a name such as windows-1252, shift_jis or utf-16le", in.Encoding)
 	}
-	if _, err := split.NewCSV(f.Delimiter); err != nil && f.Delimiter != "" {
-		return err
-	}
-	_, err := decode.New(schemas.Format{Name: "csv", Decimal: f.Decimal}, decode.Options{})
-	return err
+	return cmp.Or(geofield.Validate(f), csv.Validate(f))
 }

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/shapeloom/shapeloom/internal/text/split"
+	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
+	"github.com/shapeloom/shapeloom/internal/text/linescan"
 )
 
 // jsonSpace includes the record separator of GeoJSON text sequences.
@@ -26,7 +27,7 @@ const (
 type objects struct {
 	*text
 	onDisk bool
-	scan   split.JSON
+	scan   jsonscan.Bounds
 	in     container
 	// rest[:run] holds whole objects that wait for more. What lies from there to at
 	// only separates them from the next.
@@ -54,7 +55,7 @@ func (t *text) sendJSON(ctx context.Context, onDisk bool) error {
 		if lines, err := o.take(ctx); err != nil {
 			return err
 		} else if lines {
-			return o.sendRows(ctx, split.Lines, isBlank)
+			return o.sendRows(ctx, linescan.Lines, isBlank)
 		}
 	}
 	if err := o.flush(ctx); err != nil {

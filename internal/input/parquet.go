@@ -36,7 +36,7 @@ func (f *file) sendParquetWithTimes(ctx context.Context, path string, timeColumn
 	}
 	asked := f.format
 	table, err := geoparquet.Open(r, info.Size(), geoparquet.Options{
-		Format:      schemas.Format{Name: packed.Format, Geometry: asked.Geometry, X: asked.X, Y: asked.Y, Z: asked.Z, CRS: asked.CRS},
+		Format:      schemas.Format{Name: packed.Format, Geometry: asked.Geometry, X: asked.X, Y: asked.Y, Z: asked.Z, LatLon: asked.LatLon, LonLat: asked.LonLat, CRS: asked.CRS},
 		TimeColumns: timeColumns,
 		DescribeWKT: func(wkt string) (schemas.CRS, error) { return f.describeWKT(ctx, wkt) },
 	})

@@ -15,7 +15,7 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
-	"github.com/shapeloom/shapeloom/internal/text/split"
+	"github.com/shapeloom/shapeloom/internal/text/linescan"
 )
 
 // windowBytes is how much of a text file is in memory, unless one row is longer.
@@ -53,7 +53,7 @@ func (f *file) sendText(ctx context.Context, r *bufio.Reader, onDisk bool) error
 	case name == "csv", name == "tsv":
 		return t.sendCSV(ctx)
 	case name == "wkb", slices.Contains(lineFormats, name):
-		return t.sendRows(ctx, split.Lines, isBlank)
+		return t.sendRows(ctx, linescan.Lines, isBlank)
 	default:
 		return t.sendJSON(ctx, onDisk)
 	}
@@ -71,12 +71,12 @@ func (t *text) start(r *bufio.Reader) error {
 	if err := t.until(func() bool { return bytes.IndexByte(t.rest, '\n') >= 0 || len(t.rest) >= readBytes }); err != nil {
 		return err
 	}
-	if _, after, ok := bytes.Cut(t.rest[:split.Lines(t.rest, 0, true)], []byte{'\r'}); ok && !isBlank(after) {
+	if _, after, ok := bytes.Cut(t.rest[:linescan.Lines(t.rest, 0, true)], []byte{'\r'}); ok && !isBlank(after) {
 		returnsToNewlines(t.rest)
 		t.r = macLines{t.r}
 	}
 	for range t.input.Skip {
-		n, err := t.cut(split.Lines, 0)
+		n, err := t.cut(linescan.Lines, 0)
 		if n == 0 || err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func guessFormat(head []byte) string {
 	if len(head) == 0 || head[0] == '{' || head[0] == '[' {
 		return ""
 	}
-	if _, _, err := geometry.AppendText(nil, bytes.TrimSpace(head[:split.Lines(head, 0, true)])); err == nil {
+	if _, _, err := geometry.AppendText(nil, bytes.TrimSpace(head[:linescan.Lines(head, 0, true)])); err == nil {
 		return "wkt"
 	}
 	return "csv"
@@ -195,7 +195,8 @@ func (t *text) sendRows(ctx context.Context, rows cutter, blank func([]byte) boo
 			n = withoutLastRow(t.rest[:n], rows)
 		}
 		if value := t.rest[:n]; !blank(value) {
-			if t.format.Name != "wkb" {
+			// The line end of a CSV row shows that it was not cut off.
+			if t.format.Name != "wkb" && t.format.Name != "csv" {
 				value = bytes.TrimSuffix(value, []byte{'\n'})
 			}
 			if err := t.records.send(ctx, t.line, value); err != nil {

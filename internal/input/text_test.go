@@ -114,7 +114,7 @@ func TestCSVEdges(t *testing.T) {
 		{name: "a shape that is no geometry", text: "shape,lon,lat\ndisk,1,2\n", shapes: []string{`POINT (1 2) shape="disk"`}},
 		{name: "SRID", text: "geom\nSRID=5070;POINT(1 2)\n", shapes: []string{"POINT (1 2) @EPSG:5070"}},
 		{
-			name: "bad rows", text: "x,y,n\n1,2,\"a\nb\"\n1,,c\n1,2\n1,north,d\n1,2,\xfc\n1,2,e,f\n3,4,g\n",
+			name: "bad rows", text: "x,y,n\n1,2,\"a\nb\"\n1,,c\n1\n1,north,d\n1,2,\xfc\n1,2,e,f\n3,4,g\n",
 			shapes: []string{`POINT (1 2) n="a\nb"`, `POINT (3 4) n="g"`}, rejects: []string{"f:4", "f:5", "f:6", "f:7", "f:8"},
 		},
 		{

@@ -12,7 +12,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/field"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
@@ -75,7 +75,7 @@ func Open(r io.ReaderAt, size int64, o Options) (f *File, err error) {
 			f.Names, f.attributes = append(f.Names, n.name), append(f.attributes, n)
 		}
 	}
-	f.Names = decode.DistinctNames(f.Names)
+	f.Names = field.DistinctNames(f.Names)
 	if geo == nil {
 		err = f.locate()
 	} else {

@@ -6,19 +6,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // locate finds the shapes of a plain table, and names their columns in f.Format. A
 // struct that holds them gives way to its fields, which get names such as place.x.
 func (f *File) locate() error {
-	for _, path := range []string{f.Format.Geometry, f.Format.X, f.Format.Y, f.Format.Z} {
+	for _, path := range []string{f.Format.Geometry, f.Format.X, f.Format.Y, f.Format.Z, f.Format.LatLon, f.Format.LonLat} {
 		f.flattenAlong(path)
 	}
-	at, err := decode.FindShapeColumns(f.Format, f.Names, func(i int) bool { return !strings.EqualFold(f.Names[i], "shape") })
+	at, err := geofield.Find(f.Format, f.Names, func(i int) bool { return !strings.EqualFold(f.Names[i], "shape") })
 	switch {
-	case err != nil && f.Format.Geometry+f.Format.X+f.Format.Y == "":
+	case err != nil && !geofield.Named(f.Format):
 		return f.searchStructs(err)
 	case err != nil:
 		return err
@@ -64,11 +65,14 @@ func (n *node) shapeFields() (inner schemas.Format, ok bool) {
 	for _, field := range n.children {
 		names = append(names, field.name)
 	}
-	at, err := decode.FindShapeColumns(inner, names, nil)
+	at, err := geofield.Find(inner, names, nil)
 	if err != nil {
 		return inner, false
 	}
 	at.Name(&inner, names)
+	if at.Z >= 0 {
+		inner.Z = names[at.Z]
+	}
 	return inner, true
 }
 
@@ -109,6 +113,6 @@ func (f *File) flatten(i int) {
 	for _, field := range fields {
 		names = append(names, f.Names[i]+"."+field.name)
 	}
-	f.Names = decode.DistinctNames(slices.Replace(f.Names, i, i+1, names...))
+	f.Names = field.DistinctNames(slices.Replace(f.Names, i, i+1, names...))
 	f.attributes = slices.Replace(f.attributes, i, i+1, fields...)
 }

@@ -84,7 +84,7 @@ func typeCRS(file *parquet.File, text string) jsontext.Value {
 
 // choose returns the geometry column to read, or nil if the shapes are elsewhere.
 func (m *metadata) choose(asked schemas.Format) (string, *geoColumn) {
-	if asked.X+asked.Y != "" {
+	if asked.X+asked.Y+asked.LatLon+asked.LonLat != "" {
 		return "", nil
 	}
 	name := cmp.Or(asked.Geometry, m.Primary)

@@ -12,15 +12,16 @@ import (
 
 // Infer types a field of untyped text, such as a CSV cell. Empty text is null.
 // Text becomes a number only if it is written as JSON would write one, so
-// 00501 and +4930123 stay text.
+// 00501 and +4930123 stay text, as does a code such as 4900E2.
 func Infer(text []byte) schemas.Value {
 	if len(text) == 0 {
 		return schemas.Value{}
 	}
 	if text[0] <= '9' {
-		if v := InferNumber(text); v.Kind() == schemas.Int || v.Kind() == schemas.Float && printsAsWritten(text) {
+		switch v := InferNumber(text); {
+		case v.Kind() == schemas.Int, v.Kind() == schemas.Float && printsAsWritten(text):
 			return v.Spelled(nil)
-		} else if v.Kind() == schemas.Float {
+		case v.Kind() == schemas.Float && !isCode(text):
 			return v.Spelled(text)
 		}
 	}
@@ -31,6 +32,18 @@ func Infer(text []byte) schemas.Value {
 		return schemas.BoolValue(false).Spelled(text)
 	}
 	return InferString(text)
+}
+
+// isCode reports whether a JSON number is more likely an identifier, such as 490001234E2
+// or a piece of a hash. Programs print an exponent with a point before it or a sign in
+// it, and people write 1e6.
+func isCode(text []byte) bool {
+	for i, c := range text {
+		if c-'0' > 9 {
+			return c|0x20 == 'e' && text[i+1]-'0' <= 9 && (i > 1 || c == 'E')
+		}
+	}
+	return false
 }
 
 // printsAsWritten reports whether a JSON number with a fraction or an exponent is

@@ -1,18 +1,17 @@
-package split_test
+package csv_test
 
 import (
 	"bytes"
-	"encoding/csv"
-	"encoding/json"
+	standard "encoding/csv"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/shapeloom/shapeloom/internal/text/split"
+	"github.com/shapeloom/shapeloom/internal/decode/csv"
 )
 
 // rows reads text as a partitioner does: each row's fields, and where each row ends.
-func rows(c *split.CSV, text []byte) (table [][]string, ends []int) {
+func rows(c *csv.Scanner, text []byte) (table [][]string, ends []int) {
 	for at := 0; at < len(text); {
 		fields, n, _ := c.Row(text[at:])
 		var row []string
@@ -30,7 +29,7 @@ func FuzzCSV(f *testing.F) {
 		f.Add([]byte(seed), uint8(3), uint8(5))
 	}
 	f.Fuzz(func(t *testing.T, text []byte, size, seen uint8) {
-		c, _ := split.NewCSV(",")
+		c, _ := csv.NewScanner(",", "")
 		table, ends := rows(c, text)
 
 		// However much of a file the producer has seen, it cuts where rows end, and
@@ -45,7 +44,7 @@ func FuzzCSV(f *testing.F) {
 		}
 
 		// encoding/csv rewrites carriage returns and leaves out empty lines.
-		reference := csv.NewReader(bytes.NewReader(text))
+		reference := standard.NewReader(bytes.NewReader(text))
 		reference.FieldsPerRecord = -1
 		want, err := reference.ReadAll()
 		if err != nil || bytes.ContainsRune(text, '\r') {
@@ -59,29 +58,9 @@ func FuzzCSV(f *testing.F) {
 }
 
 func TestStrayQuoteDoesNotHoldUpAFile(t *testing.T) {
-	c, _ := split.NewCSV(",")
+	c, _ := csv.NewScanner(",", "")
 	text := []byte("\"open,1\n" + strings.Repeat("b,2\n", 5<<20))
 	if n := c.Rows(text, 0, false); n != len("\"open,1\n") {
 		t.Errorf("the first row has %d bytes", n)
 	}
-}
-
-func FuzzJSON(f *testing.F) {
-	for _, seed := range []string{`{"a":[[1,2],{"b":"}\"\\"},[{}]]} {}`, `{"a":[1,{"b":2}`, `{"a:1},{"b":2}`, "null,{}", `{ "a" : { } }`} {
-		f.Add([]byte(seed), uint8(7))
-	}
-	f.Fuzz(func(t *testing.T, text []byte, seen uint8) {
-		var j split.JSON
-		n, whole := j.Object(text, true)
-		if n == 0 && len(text) > 0 || n > len(text) {
-			t.Fatalf("got length %d of %d", n, len(text))
-		}
-		if early, _ := j.Object(text[:min(int(seen), len(text))], false); early != 0 && early != n {
-			t.Fatalf("got length %d from part of the text and %d from all", early, n)
-		}
-		var want json.RawMessage
-		if json.NewDecoder(bytes.NewReader(text)).Decode(&want) == nil && text[0] == '{' && (!whole || n != len(want)) {
-			t.Fatalf("got %q (whole: %t), want %s", text[:n], whole, want)
-		}
-	})
 }
