@@ -1,3 +1,5 @@
+//go:build !shapeloom_nos3
+
 package clientconfig_test
 
 import (
