@@ -168,7 +168,7 @@ func (s *Session) Assigned() map[int32]bool {
 
 // Send writes to the control topic, and returns the offsets that the message spans.
 func (s *Session) Send(ctx context.Context, m control.Message) (schemas.Range, error) {
-	m.PauseMillis = s.Client.Pause().Milliseconds()
+	m.Throttled = s.Client.Throttled()
 	// Not through s.Client, where it would queue behind the shuffle's rows.
 	return control.Send(ctx, s.Member.Client, s.control.Name, m)
 }

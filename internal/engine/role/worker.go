@@ -19,7 +19,7 @@ import (
 const progressInterval = time.Second
 
 // minTaskMemory is the least of a role's budget that a task needs to read from Kafka.
-const minTaskMemory = 2 << 20
+const minTaskMemory = 4 << 20
 
 // Task is one numbered part of an order.
 type Task struct {

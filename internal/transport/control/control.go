@@ -10,7 +10,6 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -24,8 +23,8 @@ import (
 type Message struct {
 	Order  *protocol.Order  `json:"order,omitempty"`
 	Report *protocol.Report `json:"report,omitempty"`
-	// PauseMillis is how long a quota may keep the sender from saying more.
-	PauseMillis int64 `json:"pauseMillis,omitzero"`
+	// Throttled says that a quota may keep the sender from saying more for a while.
+	Throttled bool `json:"throttled,omitzero"`
 	// Offset is where the message's last record lies.
 	Offset schemas.Offset `json:"-"`
 }
@@ -89,8 +88,8 @@ func follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out
 			case version == 0, m.Offset < held[0].End:
 			case version != protocol.Version:
 				foreign(version)
-			case m.PauseMillis > 0:
-				client.SharePause(time.Duration(m.PauseMillis) * time.Millisecond)
+			case m.Throttled:
+				client.ShareThrottle()
 			}
 		}
 		if at < held[0].End || len(messages) == 0 {

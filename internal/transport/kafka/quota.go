@@ -43,15 +43,9 @@ func (q *quota) extend(pause time.Duration) {
 	}
 }
 
-// Pause returns how much longer a quota holds the client back.
-func (c *Client) Pause() time.Duration {
-	c.quota.mu.Lock()
-	defer c.quota.mu.Unlock()
-	return max(time.Until(c.quota.until), 0)
-}
-
-// SharePause has the client count as throttled while one that it waits for is.
-func (c *Client) SharePause(pause time.Duration) { c.quota.extend(pause) }
+// ShareThrottle has the client count as throttled, since one that it waits for is. It lasts
+// a minute: the other cannot say how long its next pause will be until that is over.
+func (c *Client) ShareThrottle() { c.quota.extend(time.Minute) }
 
 // Throttled reports whether a quota is holding the client back, or did a moment ago.
 func (c *Client) Throttled() bool {
