@@ -299,7 +299,10 @@ func TestInvalidQueries(t *testing.T) {
 func TestStopsWhenTold(t *testing.T) {
 	x := newFixture(t, schemas.LonLat, randomRows(rand.New(rand.NewPCG(6, 6)), 5000, 180), 4, 1).open()
 	for _, q := range []Query{{}, {Nearest: &Point{}}} {
-		for range x.Rows(t.Context(), q) {
+		for _, err := range x.Rows(t.Context(), q) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			break // the runtime panics if the iterator goes on
 		}
 		ctx, cancel := context.WithCancel(t.Context())

@@ -171,6 +171,13 @@ func TestAFlagIsObeyedOrRefused(t *testing.T) {
 			wantRefusal(t, options, path, flag+" applies only to")
 		}
 	}
+	for _, name := range []string{"a.wkt", "guessed"} {
+		write(t, ".", name, "POINT (1 2)\n")
+		wantRefusal(t, input.Options{Format: schemas.Format{Delimiter: ";"}}, name, "--delimiter applies only to")
+		wantRefusal(t, input.Options{Format: schemas.Format{Geometry: "g"}}, name, "--geometry applies only to")
+	}
+	write(t, ".", "a.geojson", `{"type":"Point","coordinates":[1,2]}`)
+	wantRefusal(t, input.Options{Format: schemas.Format{X: "a", Y: "b"}}, "a.geojson", "--x", "applies only to")
 	wantRefusal(t, input.Options{Layer: "a"}, "a.csv", "--layer applies only to")
 	_, err := readFrom(t, strings.NewReader("x,y\n1,2\n"), input.Options{Layer: "a"}, true, "-")
 	wantError(t, err, "--layer applies only to")

@@ -24,9 +24,9 @@ func (in Options) checkFlags(sources ...source) error {
 		{"--columns", f.Columns != nil, source.mayBeCSV, "CSV"},
 		{"--layer", in.Layer != "", source.mayHaveLayers, "archives, JSON and the formats that GDAL reads"},
 		{"--format", f.Name != "", source.isFile, "files, not to an index"},
-		{"--geometry", f.Geometry != "", source.isFile, "files, not to an index"},
-		{"each of --latlon and --lonlat", f.LatLon+f.LonLat != "", source.isFile, "files, not to an index"},
-		{"each of --x, --y and --z", f.X+f.Y+f.Z != "", source.isFile, "files, not to an index"},
+		{"--geometry", f.Geometry != "", source.mayBeTable, "tables and JSON objects"},
+		{"each of --latlon and --lonlat", f.LatLon+f.LonLat != "", source.mayBeTable, "tables and JSON objects"},
+		{"each of --x, --y and --z", f.X+f.Y+f.Z != "", source.mayBeTable, "tables and JSON objects"},
 	} {
 		if flag.given && len(sources) > 0 && !slices.ContainsFunc(sources, flag.applies) {
 			return fmt.Errorf("%s applies only to %s, and would do nothing here: leave it out", flag.name, flag.to)
@@ -42,7 +42,12 @@ func (s source) mayBeText() bool {
 }
 
 func (s source) mayBeCSV() bool {
-	return s.mayBeText() && s.format.Name != "geojson" && s.format.Name != "json"
+	return s.mayBeText() && s.mayBeTable() && s.format.Name != "json"
+}
+
+// mayBeTable is false for the formats that fix where the shape is.
+func (s source) mayBeTable() bool {
+	return s.isFile() && s.format.Name != "geojson" && s.format.Name != "wkb" && !slices.Contains(lineFormats, s.format.Name)
 }
 
 func (s source) mayHaveLayers() bool {

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/text/encoding/htmlindex"
 
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -99,8 +100,8 @@ func (f *file) translateToGeoJSON(ctx context.Context, l layer) error {
 	if l.matches(`(?m)^Geometry.*: .*(Measured|Curve|Surface|Circular)|: Binary \(`) {
 		return errors.New("curves cannot be indexed, and M values and binary fields need a GDAL that can write Parquet: install one with " + installFullGDAL)
 	}
-	if asked := f.format; asked.Geometry+asked.X+asked.Y+asked.Z != "" {
-		return errors.New("on this format, --geometry, --x, --y and --z need a GDAL that can write Parquet: leave them out, or install one with " + installFullGDAL)
+	if geofield.Named(f.format) || f.format.Z != "" {
+		return errors.New("on this format, flags that choose columns, such as --geometry, need a GDAL that can write Parquet: leave them out, or install one with " + installFullGDAL)
 	}
 	system, err := f.systemOf(ctx, l)
 	if err != nil {

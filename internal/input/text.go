@@ -48,6 +48,9 @@ func (f *file) sendText(ctx context.Context, r *bufio.Reader, onDisk bool) error
 	}
 	if _, isJSON := formatByExtension[extension(t.path)]; t.format.Name == "" && !isJSON {
 		t.format.Name = guessFormat(t.rest)
+		if err := t.checkFlagsAs(t.format.Name); err != nil {
+			return err
+		}
 	}
 	switch name := t.format.Name; {
 	case name == "csv", name == "tsv":
