@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -31,27 +30,6 @@ const maxCodecs = 4096
 // sharedCodecs outlive a Decoder, since one is made for each attempt.
 var sharedCodecs, _ = lru.New[codecKey, codec](maxCodecs) // fails only on a size below 1
 
-// A flood of unknown ids may take longer to ask for than a plan may take. So the misses of a
-// flood are kept, and each attempt gets further than the last. A miss holds only for its own
-// record, since the id may be registered later, and not for long, so that a replay asks again.
-const (
-	floodMisses  = 100
-	missLifetime = 15 * time.Minute
-)
-
-type missKey struct {
-	codecKey
-	partition int32
-	offset    schemas.Offset
-}
-
-type miss struct {
-	err error
-	at  time.Time
-}
-
-var sharedMisses, _ = lru.New[missKey, miss](200_000)
-
 // codecs turns one Decoder's framed messages into fields.
 type codecs struct {
 	client registry.Client
@@ -59,8 +37,6 @@ type codecs struct {
 	keySubject, valueSubject string
 	// known has the schemas that could not be had or used, too: the next attempt asks again.
 	known map[knownKey]lookup
-	// misses counts the ids that were of no use.
-	misses int
 }
 
 // lookup is a schema's codec, or why it has none.
@@ -86,15 +62,14 @@ func newCodecs(options Options) *codecs {
 type part struct {
 	subject      string
 	header, data []byte
-	record       *schemas.Record
 }
 
 func (c *codecs) key(record *schemas.Record) part {
-	return part{c.keySubject, record.Header(registry.KeyHeader), record.Key, record}
+	return part{c.keySubject, record.Header(registry.KeyHeader), record.Key}
 }
 
 func (c *codecs) value(record *schemas.Record) part {
-	return part{c.valueSubject, record.Header(registry.ValueHeader), record.Value, record}
+	return part{c.valueSubject, record.Header(registry.ValueHeader), record.Value}
 }
 
 // decode returns a framed message's fields. An error that is not registry.ErrUnavailable is the message's.
@@ -103,7 +78,7 @@ func (c *codecs) decode(ctx context.Context, p part) ([]field.Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	message, err := c.read(ctx, p, frame)
+	message, err := c.read(ctx, p.subject, frame)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("schema %s: %w", frame.ID, err)
@@ -118,51 +93,33 @@ func (c *codecs) decode(ctx context.Context, p part) ([]field.Field, error) {
 	}
 }
 
-func (c *codecs) read(ctx context.Context, p part, frame registry.Frame) (message field.Field, err error) {
+func (c *codecs) read(ctx context.Context, subject string, frame registry.Frame) (message field.Field, err error) {
 	// The Protobuf library panics on some schemas, such as one with its own google.protobuf.Struct.
 	defer func() {
 		if panicked := recover(); panicked != nil {
 			err = fmt.Errorf("it cannot be used: %v", panicked)
 		}
 	}()
-	read, err := c.codec(ctx, p, frame.ID)
+	read, err := c.codec(ctx, knownKey{subject, frame.ID})
 	if err != nil {
 		return message, err
 	}
 	return read(frame)
 }
 
-func (c *codecs) codec(ctx context.Context, p part, id registry.ID) (codec, error) {
-	found, known := c.known[knownKey{p.subject, id}]
-	if found.read != nil {
-		return found.read, nil
+func (c *codecs) codec(ctx context.Context, key knownKey) (codec, error) {
+	if found, ok := c.known[key]; ok {
+		return found.read, found.err
 	}
-	key := missKey{codecKey{c.client.Address, p.subject, id}, p.record.Partition, p.record.Offset}
-	if before, ok := sharedMisses.Get(key); ok && time.Since(before.at) < missLifetime {
-		c.misses++
-		return nil, before.err
+	found := c.load(ctx, codecKey{c.client.Address, key.subject, key.id})
+	if errors.Is(found.err, registry.ErrUnavailable) {
+		return nil, found.err
 	}
-	if !known {
-		found = c.load(ctx, key.codecKey)
-		if errors.Is(found.err, registry.ErrUnavailable) {
-			return nil, found.err
-		}
-		c.remember(knownKey{p.subject, id}, found)
-	}
-	if found.err != nil && c.misses > floodMisses {
-		sharedMisses.Add(key, miss{found.err, time.Now()})
-	}
-	return found.read, found.err
-}
-
-func (c *codecs) remember(key knownKey, found lookup) {
-	if len(c.known) == maxCodecs {
+	if len(c.known) == maxCodecs { // every record may have another unknown id
 		clear(c.known)
 	}
 	c.known[key] = found
-	if found.err != nil {
-		c.misses++
-	}
+	return found.read, found.err
 }
 
 func (c *codecs) load(ctx context.Context, key codecKey) lookup {

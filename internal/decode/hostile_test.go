@@ -110,22 +110,16 @@ func TestFloodOfUnknownIDs(t *testing.T) {
 		}
 		answering(nil)(w, r)
 	})
-	flood := make([]*schemas.Record, 1000)
-	for i := range flood {
-		flood[i] = framedAs(uint32(i), ping)
-		flood[i].Offset = schemas.Offset(i)
+	var flood []*schemas.Record
+	for id := range uint32(1000) {
+		flood = append(flood, framedAs(id, ping), framedAs(id, ping))
 	}
-	for _, want := range []int64{1000, 100} {
-		requests.Store(0)
-		got := transcribe(t, schemas.Format{Name: "avro"}, address, flood...)
-		if n := strings.Count(strings.Join(got, ""), "no such schema"); n != len(flood) || requests.Load() != want {
-			t.Errorf("%d rejects after %d requests, want %d after %d", n, requests.Load(), len(flood), want)
-		}
+	got := transcribe(t, schemas.Format{Name: "avro"}, address, flood...)
+	if n := strings.Count(strings.Join(got, ""), "no such schema"); n != 2000 || requests.Load() != 1000 {
+		t.Errorf("%d rejects after %d requests, want 2000 after 1000", n, requests.Load())
 	}
 	registered.Store(true)
-	later := framedAs(999, ping)
-	later.Offset = 1000
-	expectLines(t, transcribe(t, schemas.Format{Name: "avro"}, address, flood[999], later), "reject …no such schema", "POINT (1 2)")
+	expectLines(t, transcribe(t, schemas.Format{Name: "avro"}, address, flood[0]), "POINT (1 2)")
 }
 
 func TestUselessSchemasAreRejects(t *testing.T) {

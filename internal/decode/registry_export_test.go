@@ -1,7 +1,4 @@
 package decode
 
-// ForgetSchemas empties the caches that Decoders share.
-func ForgetSchemas() {
-	sharedCodecs.Purge()
-	sharedMisses.Purge()
-}
+// ForgetSchemas empties the cache that Decoders share.
+func ForgetSchemas() { sharedCodecs.Purge() }
