@@ -114,7 +114,7 @@ func (p *pipeline) open(ctx context.Context) (*table.Snapshot, error) {
 }
 
 // agree checks the options against the stored settings, and commits a new
-// retention. While the index has read nothing, a mistake in the other settings is
+// retention or Format.PlanarEdges. While the index has read nothing, a mistake in the other settings is
 // mended the same way, just by running again.
 func (p *pipeline) agree(ctx context.Context, head *table.Snapshot) (*table.Snapshot, error) {
 	wanted, err := p.overlay(head.Settings)
@@ -129,7 +129,7 @@ func (p *pipeline) agree(ctx context.Context, head *table.Snapshot) (*table.Snap
 	}
 	state, commits := head.State, p.Roles&Committer != 0
 	switch err := disagreement(head.Settings, wanted); {
-	case err == nil && (!commits || wanted.Retention == head.Settings.Retention):
+	case err == nil && (!commits || wanted.Retention == head.Settings.Retention && wanted.Format.PlanarEdges == head.Settings.Format.PlanarEdges):
 		return head, nil
 	case err == nil:
 	case !commits || state.Records > 0 || wanted.Topic != head.Settings.Topic:

@@ -151,6 +151,8 @@ func (o Options) overlay(s manifest.Settings) (manifest.Settings, error) {
 func disagreement(stored, wanted manifest.Settings) error {
 	const replay = "leave it out, or change it with replay"
 	const fixed = "leave it out, or make a new index"
+	// It changes no stored row, so it needs no replay.
+	stored.Format.PlanarEdges = wanted.Format.PlanarEdges
 	switch {
 	case wanted.Topic != stored.Topic:
 		return fmt.Errorf("the index follows topic %s, not %s: %s", stored.Topic, wanted.Topic, fixed)
