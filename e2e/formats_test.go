@@ -130,7 +130,7 @@ func TestFormatsOfConfluentsSerializers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 1)
-			w.indexAs(schemas.Format{Name: name}, registry.URL(), records[name])
+			w.indexAs(schemas.Format{Name: name, PlanarEdges: true}, registry.URL(), records[name])
 			w.expectRows(c.attributes, c.want...)
 		})
 	}

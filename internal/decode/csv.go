@@ -82,7 +82,7 @@ func (r *csvReader) read(_ context.Context, record *schemas.Record, sink Sink) e
 			return rejectRecord(record, sink, fmt.Errorf("the first row, read as the header since there is no --columns: %w", err))
 		}
 	}
-	allUTF8 := utf8.Valid(text)
+	allUTF8, work := utf8.Valid(text), 0
 	rows := csv.Reader{Scanner: r.scanner, Table: r}
 	for at < len(text) {
 		fields, n, err := rows.Next(text[at:])
@@ -90,6 +90,10 @@ func (r *csvReader) read(_ context.Context, record *schemas.Record, sink Sink) e
 		at += n
 		if rows.Blank(row) {
 			continue
+		}
+		work += len(r.names)
+		if work > maxTableWork {
+			return place.reject(record, at-n, len(text), sink, errTableWork)
 		}
 		if err == nil && !allUTF8 && !utf8.Valid(row) {
 			err = errNotUTF8

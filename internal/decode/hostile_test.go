@@ -216,3 +216,12 @@ func TestPackedRejectsDoNotGrowAsTheSquare(t *testing.T) {
 		t.Errorf("%v, with %d MiB of rejects", err, audit.rejected>>20)
 	}
 }
+
+func TestShortRowsDoNotCostTheSquare(t *testing.T) {
+	// Each row lacks its last coordinate, which only a pass over all the columns can tell.
+	value := "x" + strings.Repeat(",", 99_000) + "y\n" + strings.Repeat("1\n", 200_000)
+	got := transcribe(t, schemas.Format{Name: "csv"}, "", messageOf(value))
+	if last := got[len(got)-1]; len(got) > 3000 || !strings.HasSuffix(last, "too many rows for so many columns: split it") {
+		t.Errorf("%d rejects, and the last ends in %q", len(got), last[max(0, len(last)-80):])
+	}
+}

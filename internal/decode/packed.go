@@ -26,10 +26,6 @@ type packedReader struct {
 	pair   []byte
 }
 
-// maxPackedWork limits a record's values, nulls included, and the bytes of names that its
-// rejects repeat. Both grow as its rows times its fields, and so as the square of its size.
-const maxPackedWork = 1 << 28
-
 func newPacked(format schemas.Format, _ Options) (reader, error) {
 	return &packedReader{format: format}, nil
 }
@@ -46,9 +42,9 @@ func (p *packedReader) read(_ context.Context, record *schemas.Record, sink Sink
 	work := 0
 	for i := 0; len(rest) > 0; i++ {
 		work += len(p.names)
-		if work > maxPackedWork {
+		if work > maxTableWork {
 			data := append(packed.AppendFrame(nil, header), rest...)
-			return sink.Reject(schemas.Reject{Place: placeAfter(record, i), Reason: "the record has too many rows for so many fields: split it", Data: data})
+			return sink.Reject(schemas.Reject{Place: placeAfter(record, i), Reason: errTableWork.Error(), Data: data})
 		}
 		var row []byte
 		row, rest, ok = packed.CutFrame(rest)

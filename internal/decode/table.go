@@ -89,3 +89,9 @@ func (t *tableShape) setPoint(c *[3]geofield.Coordinate) error {
 		return nil
 	}
 }
+
+// maxTableWork limits a record's cells, absent ones included, and the bytes of names that its
+// rejects repeat. Both grow as its rows times its columns, and so as the square of its size.
+const maxTableWork = 1 << 28
+
+var errTableWork = errors.New("the record has too many rows for so many columns: split it")
