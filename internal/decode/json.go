@@ -75,7 +75,8 @@ func withHint(err error, fields []field.Field) error {
 // ErrTopoJSON refuses a topology, whose geometries look like GeoJSON's and have other coordinates.
 var ErrTopoJSON = errors.New("this is TopoJSON: read a file of it with --format gdal")
 
-func isTopology(fields []field.Field) bool {
+// IsTopology reports whether fields are the members of a TopoJSON topology.
+func IsTopology(fields []field.Field) bool {
 	return string(field.Find(fields, "type").Value.Data()) == "Topology" && field.Find(fields, "objects").Name != nil
 }
 

@@ -224,7 +224,7 @@ func givesWay(named *field.Field, wkb []byte) bool {
 
 // searchInside returns the one geometry that the objects among fields hold.
 func (l *locator) searchInside(dst []byte, fields []field.Field, depth int) (found, error) {
-	if isTopology(fields) {
+	if IsTopology(fields) {
 		return found{}, ErrTopoJSON
 	}
 	first, firstErr := found{}, errNoGeometry

@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
-	"github.com/shapeloom/shapeloom/internal/decode/geofield"
-	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -23,9 +21,9 @@ type bracket struct {
 	// length is 0 if the text is no such thing.
 	length int
 	crs    jsontext.Value
+	// depth is how many objects enclose the one that holds the array.
+	depth int
 }
-
-func openArray([]byte, bool) (bracket, bool) { return bracket{length: 1}, true }
 
 func closeArray(text []byte, atEOF bool) (bracket, bool) {
 	after := bytes.TrimLeft(text[1:], jsonSpace)
@@ -41,29 +39,42 @@ func lenientDecoder(r io.Reader) *jsontext.Decoder {
 
 // openCollection reads an object's members up to the bracket of its features.
 func openCollection(text []byte, atEOF bool) (b bracket, known bool) {
+	return openMember(text, atEOF, "features", false)
+}
+
+// openMember reads an object up to the bracket of the array at a dotted path. Unless
+// the user asked for that array, the object must look like a FeatureCollection.
+func openMember(text []byte, atEOF bool, path string, asked bool) (b bracket, known bool) {
 	d := lenientDecoder(bytes.NewBuffer(text))
-	typed := false
+	sure := asked
 	_, err := d.ReadToken()
 	for err == nil {
 		var name jsontext.Token
-		if name, err = d.ReadToken(); err != nil || name.Kind() == '}' {
+		name, err = d.ReadToken()
+		if err != nil || name.Kind() == '}' {
 			break
 		}
 		member := name.String()
-		if member == "features" && d.PeekKind() == '[' {
+		if member == path && d.PeekKind() == '[' {
 			after := bytes.TrimLeft(text[d.InputOffset():], jsonSpace+":")[1:]
 			first := bytes.TrimLeft(after, jsonSpace)
-			if typed || bytes.HasPrefix(first, []byte{'{'}) {
+			if sure || bytes.HasPrefix(first, []byte{'{'}) {
 				b.length = len(text) - len(after)
 			}
 			return b, b.length > 0 || len(first) > 0
+		}
+		if inner, ok := strings.CutPrefix(path, member+"."); ok && d.PeekKind() == '{' {
+			path, b = inner, bracket{depth: b.depth + 1}
+			_, err = d.ReadToken()
+			continue
 		}
 		var value jsontext.Value
 		value, err = d.ReadValue()
 		if member == "crs" {
 			b.crs = value.Clone()
-		} else if member == "type" && err == nil {
-			if typed = strings.EqualFold(string(value), `"FeatureCollection"`); !typed {
+		} else if member == "type" && err == nil && !asked {
+			sure = strings.EqualFold(string(value), `"FeatureCollection"`)
+			if !sure {
 				break
 			}
 		}
@@ -71,17 +82,26 @@ func openCollection(text []byte, atEOF bool) (b bracket, known bool) {
 	return bracket{}, atEOF || !errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// closeCollection reads from the bracket that ends the features to the collection's end.
-func closeCollection(text []byte, atEOF bool) (bracket, bool) {
-	const opening = `{"features":[`
-	d := lenientDecoder(io.MultiReader(strings.NewReader(opening), bytes.NewReader(text)))
-	var members struct {
-		CRS jsontext.Value `json:"crs"`
+// closeMember reads from the bracket that ends such an array to the outermost object's end.
+func closeMember(text []byte, atEOF bool, depth int) (b bracket, known bool) {
+	for level := range depth + 1 {
+		opening := `{"":0`
+		if level == 0 {
+			opening = `{"":[`
+		}
+		d := lenientDecoder(io.MultiReader(strings.NewReader(opening), bytes.NewReader(text[b.length:])))
+		var members struct {
+			CRS jsontext.Value `json:"crs"`
+		}
+		if err := json.UnmarshalDecode(d, &members); err != nil {
+			return bracket{}, atEOF || !errors.Is(err, io.ErrUnexpectedEOF)
+		}
+		if level == 0 {
+			b.crs = members.CRS
+		}
+		b.length += int(d.InputOffset()) - len(opening)
 	}
-	if err := json.UnmarshalDecode(d, &members); err != nil {
-		return bracket{}, atEOF || !errors.Is(err, io.ErrUnexpectedEOF)
-	}
-	return bracket{int(d.InputOffset()) - len(opening), members.CRS}, true
+	return b, true
 }
 
 // settleCRS takes a collection's CRS as it opens. As it closes, it checks that a CRS
@@ -98,8 +118,8 @@ func (o *objects) settleCRS(b bracket, opening bool) error {
 		declared = cmp.Or(o.input.Format.CRS, declared)
 	}
 	if opening {
-		o.format.Name, o.format.CRS = "geojson", cmp.Or(declared, o.input.Format.CRS)
-		return o.openStream()
+		o.format.CRS, o.records = cmp.Or(declared, o.input.Format.CRS), nil
+		return nil
 	}
 	if declared != schemas.Undeclared && declared != cmp.Or(o.format.CRS, schemas.LonLat) {
 		return fmt.Errorf("the collection declares %s after its features, which were read as %s: give --crs %[1]s",
@@ -122,34 +142,9 @@ func trailingCRS(path string) jsontext.Value {
 		if tail[i] != ']' {
 			continue
 		}
-		if b, _ := closeCollection(tail[i:], true); b.crs != nil && isBlank(tail[i+b.length:]) {
+		if b, _ := closeMember(tail[i:], true, 0); b.crs != nil && isBlank(tail[i+b.length:]) {
 			return b.crs
 		}
 	}
 	return nil
-}
-
-// jsonFormat tells GeoJSON from plain JSON by a file's first object or, if that is
-// damaged, by the text around it.
-func jsonFormat(object, window []byte, asked schemas.Format) string {
-	var members struct {
-		Type        jsontext.Value `json:"type"`
-		Geometry    jsontext.Value `json:"geometry"`
-		Properties  jsontext.Value `json:"properties"`
-		Coordinates jsontext.Value `json:"coordinates"`
-		Geometries  jsontext.Value `json:"geometries"`
-	}
-	err := json.Unmarshal(object, &members)
-	kind := bytes.Trim(members.Type, `"`)
-	switch {
-	case geofield.Named(asked):
-		return "json"
-	case err != nil && bytes.Contains(window, []byte(`"Feature"`)),
-		members.Type != nil && members.Geometry != nil && members.Properties.Kind() == '{',
-		bytes.EqualFold(kind, []byte("Feature")), bytes.EqualFold(kind, []byte("FeatureCollection")),
-		geometry.IsGeoJSONType(kind) && len(members.Coordinates)+len(members.Geometries) > 0:
-		return "geojson"
-	default:
-		return "json"
-	}
 }

@@ -128,7 +128,7 @@ func (f *file) sendContents(ctx context.Context, r *bufio.Reader, onDisk bool) e
 			f.format.Name, ext = b.format, b.extension
 		}
 	}
-	if err := f.checkFlagsAs(cmp.Or(f.format.Name, "text")); err != nil {
+	if err := f.checkFlagsAs(f.format.Name); err != nil {
 		return err
 	}
 	var send func(ctx context.Context, path string) error

@@ -34,6 +34,10 @@ type objects struct {
 	run, at int
 	// damaged says that the last piece was no whole object.
 	damaged bool
+	// depth is that of the array that the objects are in.
+	depth int
+	// inspected is set once the first object has been, and layered once --layer has been found.
+	inspected, layered bool
 }
 
 func (t *text) sendJSON(ctx context.Context, onDisk bool) error {
@@ -52,9 +56,11 @@ func (t *text) sendJSON(ctx context.Context, onDisk bool) error {
 		if crossed {
 			continue
 		}
-		if lines, err := o.take(ctx); err != nil {
+		lines, err := o.take(ctx)
+		if err != nil {
 			return err
-		} else if lines {
+		}
+		if lines {
 			return o.sendRows(ctx, linescan.Lines, isBlank)
 		}
 	}
@@ -87,25 +93,7 @@ func (o *objects) skipSeparators() error {
 
 // crossBracket enters or leaves an array or a collection, if one starts or ends here.
 func (o *objects) crossBracket(ctx context.Context) (crossed bool, err error) {
-	var read func([]byte, bool) (bracket, bool)
-	next := topLevel
-	switch c := o.rest[o.at]; {
-	case o.in == topLevel && c == '[':
-		read, next = openArray, array
-	case o.in == topLevel && c == '{' && o.format.Name != "json":
-		read, next = openCollection, collection
-	case o.in == array && c == ']':
-		read = closeArray
-	case o.in == collection && c == ']':
-		read = closeCollection
-	default:
-		return false, nil
-	}
-	var b bracket
-	err = o.until(func() (known bool) {
-		b, known = read(o.rest[o.at:], o.atEOF)
-		return known
-	})
+	b, next, err := o.findBracket()
 	if err != nil || b.length == 0 {
 		return false, err
 	}
@@ -116,8 +104,51 @@ func (o *objects) crossBracket(ctx context.Context) (crossed bool, err error) {
 		err = o.settleCRS(b, next == collection)
 	}
 	o.advance(b.length)
-	o.in, o.damaged = next, false
+	o.in, o.depth, o.damaged = next, b.depth, false
 	return true, err
+}
+
+func (o *objects) findBracket() (b bracket, next container, err error) {
+	switch c := o.rest[o.at]; {
+	case o.in == topLevel && c == '[':
+		return bracket{length: 1}, array, nil
+	case o.in == topLevel && c == '{':
+		b, err = o.findRows()
+		return b, collection, err
+	case o.in == array && c == ']':
+		b, err = o.readBracket(closeArray)
+	case o.in == collection && c == ']':
+		b, err = o.readBracket(func(text []byte, atEOF bool) (bracket, bool) { return closeMember(text, atEOF, o.depth) })
+	}
+	return b, topLevel, err
+}
+
+// findRows looks in an object for the array that --layer names, or else for features.
+func (o *objects) findRows() (b bracket, err error) {
+	// Among several files, the layer is not meant for GeoJSON.
+	if layer := o.input.Layer; layer != "" && (o.alone || o.layered || o.format.Name != "geojson") {
+		b, err = o.readBracket(func(text []byte, atEOF bool) (bracket, bool) { return openMember(text, atEOF, layer, true) })
+		o.layered = o.layered || b.length > 0
+		if o.layered || err != nil {
+			return b, err
+		}
+	}
+	if o.format.Name == "json" {
+		return b, nil
+	}
+	b, err = o.readBracket(openCollection)
+	if b.length > 0 {
+		o.format.Name = "geojson"
+	}
+	return b, err
+}
+
+func (o *objects) readBracket(read func(text []byte, atEOF bool) (bracket, bool)) (b bracket, err error) {
+	err = o.until(func() (known bool) {
+		b, known = read(o.rest[o.at:], o.atEOF)
+		return known
+	})
+	return b, err
 }
 
 // take handles the next object, and reports whether the file has one on each line.
@@ -132,20 +163,24 @@ func (o *objects) take(ctx context.Context) (lines bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	object, after := o.rest[o.at:o.at+n], bytes.TrimLeft(o.rest[o.at+n:], " \r")
-	if o.format.Name == "" {
-		o.format.Name = jsonFormat(object, o.rest, o.format)
+	if !o.inspected {
+		if err := o.inspect(ctx, n); err != nil {
+			return false, err
+		}
 	}
-	if whole && o.in == topLevel && bytes.HasPrefix(after, []byte{'\n'}) && bytes.IndexByte(object, '\n') < 0 {
+	object, after := o.rest[o.at:o.at+n], bytes.TrimLeft(o.rest[o.at+n:], " \r")
+	if whole && o.in == topLevel && !o.layered && bytes.HasPrefix(after, []byte{'\n'}) && bytes.IndexByte(object, '\n') < 0 {
 		return true, o.flush(ctx)
 	}
-	if o.damaged = !whole; o.damaged || n > o.out.RecordBytes/2 {
+	o.damaged = !whole
+	if o.damaged || n > o.out.RecordBytes/2 {
 		if err := o.flush(ctx); err != nil {
 			return false, err
 		}
 	}
 	o.at += n
-	if o.run = o.at; o.damaged || o.run >= o.out.RecordBytes {
+	o.run = o.at
+	if o.damaged || o.run >= o.out.RecordBytes {
 		err = o.flush(ctx)
 	}
 	return false, err

@@ -27,7 +27,8 @@ func newMeter(sources []source, report func(done, total int64)) *meter {
 func (m *meter) begin(s source) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.goal = m.done + s.size; s.size < 0 {
+	m.goal = m.done + s.size
+	if s.size < 0 {
 		m.goal = -1
 	}
 }
@@ -35,7 +36,8 @@ func (m *meter) begin(s source) {
 func (m *meter) add(n int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.done += n; m.goal >= 0 {
+	m.done += n
+	if m.goal >= 0 {
 		m.done = min(m.done, m.goal)
 	}
 	if m.report != nil {

@@ -3,6 +3,7 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,6 +52,9 @@ func (f *file) sendText(ctx context.Context, r *bufio.Reader, onDisk bool) error
 		if err := t.checkFlagsAs(t.format.Name); err != nil {
 			return err
 		}
+	}
+	if err := t.checkFlagsAs(cmp.Or(t.format.Name, "json")); err != nil {
+		return err
 	}
 	switch name := t.format.Name; {
 	case name == "csv", name == "tsv":

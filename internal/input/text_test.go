@@ -272,8 +272,8 @@ func TestBinaryWKBFile(t *testing.T) {
 }
 
 func TestRowsInsideAResponseAreNamed(t *testing.T) {
-	r := must(read(t, input.Options{}, true, write(t, t.TempDir(), "a.json", `{"ids":[],"data":[ {"lon":1,"lat":2}]}`)))
-	wantError(t, errors.New(r.rejects[0].Reason), `the rows are in "data"`)
+	r := must(read(t, input.Options{}, true, write(t, t.TempDir(), "a.jsonl", `{"ids":[],"data":[ {"lon":1,"lat":2}]}`)))
+	wantError(t, errors.New(r.rejects[0].Reason), `--layer "data"`)
 }
 
 func TestSpatialHadoopLines(t *testing.T) {

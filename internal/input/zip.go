@@ -25,12 +25,12 @@ func (f *file) sendZip(ctx context.Context, archivePath string) error {
 	if err != nil {
 		return err
 	}
-	members := slices.DeleteFunc(slices.Clone(archive.File), func(member *zip.File) bool { return !f.takes(member.Name) })
 	if slices.ContainsFunc(archive.File, func(member *zip.File) bool { return member.Name == "xl/workbook.xml" }) {
 		return errors.New("this is an Excel workbook: save its sheet as CSV")
 	}
-	if len(members) == 0 {
-		return errors.New("the archive holds no file with a known extension, or none that --layer names: see --format")
+	members, err := f.chooseMembers(archive.File)
+	if err != nil {
+		return err
 	}
 	if err := f.checkMemberFlags(members); err != nil {
 		return err
@@ -47,6 +47,9 @@ func (f *file) sendZip(ctx context.Context, archivePath string) error {
 			err = inner.sendMember(ctx, member)
 		}
 		if err != nil {
+			if len(members) > 1 && ctx.Err() == nil {
+				return fmt.Errorf("%s: %w; to read just one of the archive's files, name it with --layer", member.Name, err)
+			}
 			return fmt.Errorf("%s: %w", member.Name, err)
 		}
 	}
@@ -61,18 +64,46 @@ func (f *file) memberSource(member *zip.File) source {
 	return s
 }
 
-func (f *file) takes(member string) bool {
-	name, ext := path.Base(member), extension(member)
-	switch {
-	case strings.HasSuffix(member, "/"), isHidden(name):
-		return false
-	case name == geodatabaseCatalog:
-		return true
-	case ext == ".shp" && f.input.Layer != "":
-		return name[:len(name)-len(path.Ext(name))] == f.input.Layer
-	default:
-		return isData(name, f.input.Format)
+// chooseMembers returns the members that --layer names, and then clears it. Otherwise it
+// returns those that hold data, in which the layer is then looked for.
+func (f *file) chooseMembers(all []*zip.File) ([]*zip.File, error) {
+	var listed []string
+	var data, named, namedData []*zip.File
+	for _, member := range all {
+		name, format := path.Base(member.Name), f.memberSource(member).format.Name
+		if strings.HasSuffix(member.Name, "/") || isHidden(name) {
+			continue
+		}
+		listed = append(listed, member.Name)
+		known, ext := name == geodatabaseCatalog || isData(name, f.input.Format), extension(name)
+		// A GeoPackage's layer often has the file's name, and is not its only one.
+		byStem := strings.TrimSuffix(name, path.Ext(name)) == f.input.Layer && (format != gdalFormat || ext == ".shp")
+		switch {
+		case !byStem && name != f.input.Layer && member.Name != f.input.Layer:
+			if known && (f.input.Layer == "" || ext != ".shp" && f.memberSource(member).mayHaveLayers()) {
+				data = append(data, member)
+			}
+		case known:
+			namedData = append(namedData, member)
+		default:
+			named = append(named, member)
+		}
 	}
+	if len(namedData) > 0 {
+		named = namedData
+	}
+	if len(named) > 0 {
+		f.input.Layer = ""
+		return named, nil
+	}
+	if len(data) > 0 {
+		return data, nil
+	}
+	what := "with a known extension"
+	if f.input.Layer != "" {
+		what = fmt.Sprintf("named %q", f.input.Layer)
+	}
+	return nil, fmt.Errorf("the archive holds no file %s: choose one with --layer, from %q", what, listed[:min(len(listed), 30)])
 }
 
 func (f *file) sendMember(ctx context.Context, member *zip.File) error {
