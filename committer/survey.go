@@ -54,13 +54,12 @@ func surveySource(ctx context.Context, client *kafka.Client, head *table.Snapsho
 // the leader epoch cannot vouch for it.
 func (s *surveyed) findReplaced(ctx context.Context, client *kafka.Client) ([]bool, error) {
 	sources := s.head.State.Sources
-	identified := s.source.ID == s.head.Settings.TopicID && s.source.ID != protocol.NoTopicID
 	replaced := make([]bool, len(sources))
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.SetLimit(4)
 	for p, progress := range sources[:min(len(sources), len(s.held))] {
 		_, hasEpoch := s.epochEnds[int32(p)]
-		if identified && hasEpoch {
+		if s.identified() && hasEpoch {
 			continue
 		}
 		checks.Go(func() (err error) {
@@ -99,8 +98,7 @@ func (s *surveyed) checkSource() error {
 		return err
 	}
 	if p := slices.Index(s.replaced, true); p >= 0 {
-		return fmt.Errorf("topic %s was deleted and created again, or was truncated: partition %d holds another record at offset %d than was indexed: "+
-			"the index is intact; keep it, and follow the topic with a new one", s.source.Name, p, s.head.State.Sources[p].Last.End-1)
+		return s.diverged("partition %d of topic %s was truncated, and holds another record at offset %d than was indexed", p, s.source.Name, s.head.State.Sources[p].Last.End-1)
 	}
 	for p, progress := range s.head.State.Sources {
 		if p >= len(s.held) {
@@ -111,9 +109,21 @@ func (s *surveyed) checkSource() error {
 			end = epochEnd
 		}
 		if end < progress.End {
-			return fmt.Errorf("partition %d of topic %s was truncated to offset %d, but the index has read it up to %d: "+
-				"the index is intact; keep it, and follow the topic with a new one", p, s.source.Name, end, progress.End)
+			return s.diverged("partition %d of topic %s was truncated to offset %d, but the index has read it up to %d", p, s.source.Name, end, progress.End)
 		}
 	}
 	return nil
+}
+
+// identified reports whether its id shows the source to be the topic that was indexed.
+func (s *surveyed) identified() bool {
+	return s.source.ID == s.head.Settings.TopicID && s.source.ID != protocol.NoTopicID
+}
+
+func (s *surveyed) diverged(format string, args ...any) error {
+	cause := fmt.Sprintf(format, args...)
+	if !s.identified() {
+		cause += " (or the topic was deleted and created again)"
+	}
+	return fmt.Errorf("%s: the index is intact; keep it, and follow the topic with a new one", cause)
 }
