@@ -42,7 +42,7 @@ type Config struct {
 
 // Within returns c with the sizes that are unset fitted to a budget of memory, which that many Readers share.
 func (c Config) Within(memory int64, readers int) Config {
-	c.FetchBytes = cmp.Or(c.FetchBytes, int32(min(max(memory/int64(readers)/4, minDecodeBytes), defaultFetchBytes)))
+	c.FetchBytes = cmp.Or(c.FetchBytes, int32(min(max(memory/int64(readers)/16, minDecodeBytes), defaultFetchBytes)))
 	c.QueueBytes = cmp.Or(c.QueueBytes, int(min(max(memory/2, 4*maxValue), defaultQueueBytes)))
 	return c
 }
