@@ -9,7 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shapeloom/shapeloom/internal/engine/pairs"
+	"github.com/shapeloom/shapeloom/internal/engine/job/history"
+	"github.com/shapeloom/shapeloom/internal/engine/job/pairs"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/storage/staging"
@@ -47,7 +48,7 @@ func Build(ctx context.Context, options Options, source Source) (result Result, 
 		return result, err
 	}
 	defer func() { err = errors.Join(err, stage.Close()) }()
-	built, err := (&pipeline{Options: options}).build(ctx, source, stage.Index, stage.Scratch)
+	built, err := (&pipeline{Options: options, job: history.Job{}, oneOff: true}).build(ctx, source, stage.Index, stage.Scratch)
 	if err != nil {
 		return result, err
 	}
@@ -70,17 +71,16 @@ func MapReduce(ctx context.Context, options Options, source Source, reduce reduc
 		return nil, result, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
-	p := &pipeline{Options: options, reduce: reduce}
+	p := &pipeline{Options: options, job: pairs.Job{Reduce: reduce}, oneOff: true}
 	built, err := p.build(ctx, source, filepath.Join(folder, "pairs"), filepath.Join(folder, "scratch"))
 	if err != nil {
 		return nil, result, err
 	}
 	for _, segment := range built.Segments {
-		some, err := pairs.Read(ctx, p.store, segment)
+		reduced, err = pairs.Append(ctx, reduced, p.store, segment)
 		if err != nil {
 			return nil, result, err
 		}
-		reduced = append(reduced, some...)
 	}
 	slices.SortFunc(reduced, func(a, b schemas.Pair) int { return bytes.Compare(a.Key, b.Key) })
 	return reduced, resultOf(&table.Snapshot{}, built), nil
@@ -135,7 +135,7 @@ func (p *pipeline) build(ctx context.Context, source Source, index, scratch stri
 		until[int32(partition)] = r.End
 	}
 
-	settings.Topic, settings.TopicID, settings.Built, settings.Pairs = topic.Name, topic.ID, true, p.reduce != nil
+	settings.Topic, settings.TopicID, settings.Built = topic.Name, topic.ID, true
 	head, err := p.create(ctx, settings, layout, make([]manifest.Progress, topic.Partitions))
 	if err != nil {
 		return nil, err

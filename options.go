@@ -57,7 +57,7 @@ type Options struct {
 
 	// The index's settings. They are stored when it is created; after that, each
 	// may be left out, and otherwise must agree. Replay may change Format,
-	// Registry, CRS and Config.
+	// Registry, CRS, Types and Config.
 
 	// Topic is the source topic.
 	Topic string `for:"Run Replay"`
@@ -65,7 +65,12 @@ type Options struct {
 	Format schemas.Format
 	// Registry is the Schema Registry's URL. Credentials in it are not stored.
 	Registry string
-	// CRS defaults to what the first shapes declare or suggest.
+	// Unset names options of the stored Format to go back to their defaults: geometry,
+	// x, y, z, columns, delimiter, decimal or planar-edges.
+	Unset []string `for:"Run Replay"`
+	// Types gives fields a column of that type, whatever their values. Null takes a stored one back.
+	Types map[string]schemas.Kind `for:"Build Run Replay"`
+	// CRS defaults to what most shapes declare or suggest.
 	CRS schemas.CRS `for:"Build Run Replay"`
 	// CellSize is the bytes of uncompressed rows that a cell should hold.
 	CellSize int64 `for:"Build Run Replay"`
@@ -95,7 +100,9 @@ type Options struct {
 	UntilCaughtUp bool `for:"Run"`
 	// SkipLost goes on, and records the gap, where retention has overtaken the index.
 	SkipLost bool `for:"Run"`
-	// AllowCompacted lets Replay replace rows from a compacted topic, which may have lost some.
+	// AllowRejects lets Replay turn many rows into rejects.
+	AllowRejects bool `for:"Replay"`
+	// AllowCompacted lets Replay delete rows whose records the topic no longer has.
 	AllowCompacted bool `for:"Replay"`
 
 	// Interval is the time between commits while there is no backlog.
@@ -121,7 +128,8 @@ type Options struct {
 	Metrics prometheus.Registerer
 	// Progress hears how far each step is: "read", in bytes, and then the phases, in tasks.
 	Progress func(step string, done, total int64)
-	// Ready hears whether every role of the process is in its consumer group.
+	// Ready hears whether every role of the process is in its consumer group, and
+	// records are not all being rejected.
 	Ready func(bool)
 }
 

@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/bits"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shapeloom/shapeloom/committer"
+	"github.com/shapeloom/shapeloom/internal/engine/job"
 	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
@@ -30,55 +29,17 @@ const (
 	boundedPatience = time.Minute
 )
 
-// Result describes the index as a command left it.
-type Result struct {
-	Version schemas.Version
-	// Rows and Rejects are the whole index's.
-	Rows, Rejects int64
-	// NewRows and NewRejects are what came in while the command ran or, for a
-	// replay, what its range gave.
-	NewRows, NewRejects int64
-	Tombstones          int64
-	// Cells counts those that hold rows.
-	Cells, Segments int
-	Bytes           int64
-	CRS             schemas.CRS
-	Counters        map[string]int64
-}
-
-func resultOf(start, end *table.Snapshot) Result {
-	r := Result{
-		Version: end.Version, Tombstones: end.State.Tombstones, Segments: len(end.Segments),
-		CRS: end.State.CRS, Counters: end.State.Counters,
-		Rows: rowsIn(end.Segments), Rejects: rowsIn(end.Rejects),
-	}
-	r.NewRows, r.NewRejects = r.Rows-rowsIn(start.Segments), r.Rejects-rowsIn(start.Rejects)
-	cells := map[manifest.CellID]bool{}
-	for _, s := range end.Segments {
-		r.Bytes += s.Bytes
-		if s.Cell >= 0 {
-			cells[s.Cell] = true
-		}
-	}
-	r.Cells = len(cells)
-	return r
-}
-
-func rowsIn(segments []manifest.Segment) (rows int64) {
-	for _, s := range segments {
-		rows += s.Rows
-	}
-	return rows
-}
-
 // pipeline is the roles of one process, and what they share.
 type pipeline struct {
 	Options
 	store  store.Store
 	kafka  kafka.Config
 	client *kafka.Client
-	// reduce is set for a job that is not spatial.
-	reduce reducer.Func
+	job    job.Job
+	// oneOff marks a build, or a replay into a new index.
+	oneOff bool
+	// correction is the id of the replay that Run has asked for, if any.
+	correction string
 }
 
 // connect opens the store at location, and checks that it and Kafka can be used.
@@ -125,13 +86,14 @@ func reaches(until map[int32]schemas.Offset) func(*table.Snapshot) bool {
 // play runs the process's roles until a version meets goal, and returns that
 // version. With no goal it runs until ctx ends. until is as in committer.Policy.
 func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int32]schemas.Offset, goal func(*table.Snapshot) bool) (*table.Snapshot, error) {
+	ready := &readiness{roles: p.Roles, tell: p.Ready, joined: map[string]bool{}}
 	env := role.Env{
 		Store: p.store, Kafka: p.kafka, Settings: head.Settings, Log: p.Log, Metrics: p.Metrics,
-		SessionTimeout: p.SessionTimeout, Ready: p.readiness(),
+		SessionTimeout: p.SessionTimeout, Ready: ready.join,
 	}
 	options := committer.Options{
-		Interval: p.Interval, Deadline: p.Deadline, PlanSize: cmp.Or(p.PlanSize, DefaultPlanSize), Until: until, SkipLost: p.SkipLost,
-		ShufflePartitions: cmp.Or(p.ShufflePartitions, DefaultShufflePartitions), Goal: goal,
+		Interval: p.Interval, Deadline: p.Deadline, PlanSize: cmp.Or(p.PlanSize, DefaultPlanSize), Until: until, SkipLost: p.SkipLost, OneOff: p.oneOff,
+		ShufflePartitions: cmp.Or(p.ShufflePartitions, DefaultShufflePartitions), Goal: goal, Reading: ready.read,
 		Progress: func(phase protocol.Phase, done, total int) { p.Progress(string(phase), int64(done), int64(total)) },
 	}
 	if goal != nil {
@@ -164,7 +126,7 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 		roles.Go(func() error { return partitioner.Run(ctx, &mapEnv, p.partitioner()) })
 	}
 	if p.Roles&Reducer != 0 {
-		roles.Go(func() error { return reducer.Run(ctx, &reduceEnv, p.reduce) })
+		roles.Go(func() error { return reducer.Run(ctx, &reduceEnv, p.job) })
 	}
 	if p.Roles&Committer != 0 {
 		roles.Go(func() (err error) {
@@ -193,22 +155,5 @@ func (p *pipeline) prepareDeployment(ctx context.Context, head *table.Snapshot) 
 }
 
 func (p *pipeline) partitioner() partitioner.Options {
-	return partitioner.Options{Mapper: p.Mapper, Registry: p.Registry}
-}
-
-// readiness tells Options.Ready when all the roles are ready, and when one is not.
-func (p *pipeline) readiness() func(role string, ready bool) {
-	var mu sync.Mutex
-	ready := map[string]bool{}
-	return func(role string, is bool) {
-		mu.Lock()
-		defer mu.Unlock()
-		if ready[role] == is {
-			return
-		}
-		if delete(ready, role); is {
-			ready[role] = true
-		}
-		p.Ready(len(ready) == bits.OnesCount8(uint8(p.Roles)))
-	}
+	return partitioner.Options{Job: p.job, Mapper: p.Mapper, Registry: p.Registry}
 }

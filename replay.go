@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/shapeloom/shapeloom/committer"
+	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -38,7 +39,7 @@ func (p *pipeline) replayNew(ctx context.Context) (Result, error) {
 	if p.Topic == "" {
 		return Result{}, badOptions("there is no index at %s, and a new one needs --topic", p.Index)
 	}
-	p.To = p.To.Or(schemas.Latest())
+	p.To, p.oneOff = p.To.Or(schemas.Latest()), !p.AllowRejects
 	request, err := p.request(ctx, manifest.Settings{Topic: p.Topic}, nil)
 	if err != nil {
 		return Result{}, err
@@ -56,9 +57,10 @@ func (p *pipeline) replayAgain(ctx context.Context, head *table.Snapshot) (Resul
 	if err != nil {
 		return Result{}, err
 	}
-	corrected := head.Settings
-	corrected.Format, corrected.Registry, corrected.CRS, corrected.Config = wanted.Format, wanted.Registry, wanted.CRS, wanted.Config
-	if err := errors.Join(disagreement(corrected, wanted), p.checkCells(head.Layout), p.partitioner().Check(wanted)); err != nil {
+	if p.PlanSize != 0 {
+		return Result{}, badOptions("--plan-size does not apply: a replay into an existing index is one commit")
+	}
+	if err := errors.Join(checkCorrection(head.Settings, wanted), p.checkCells(head.Layout), p.partitioner().Check(wanted)); err != nil {
 		return Result{}, err
 	}
 	switch until := head.Settings.Until; {
@@ -69,9 +71,6 @@ func (p *pipeline) replayAgain(ctx context.Context, head *table.Snapshot) (Resul
 	}
 	wanted.Mapper = p.partitioner().MapperName()
 	request, err := p.request(ctx, wanted, head.State.Sources)
-	if err == nil && !p.AllowCompacted {
-		err = p.refuseCompacted(ctx, wanted.Topic)
-	}
 	if err == nil {
 		err = p.probe(ctx)
 	}
@@ -94,10 +93,39 @@ func (p *pipeline) replayAgain(ctx context.Context, head *table.Snapshot) (Resul
 		return result, err
 	}
 	outcome := end.State.Outcome(request.ID)
-	if result.NewRows, result.NewRejects = outcome.Rows, outcome.Rejects; outcome.Refusal != "" {
+	result.NewRows, result.NewRejects = outcome.Rows, outcome.Rejects
+	if outcome.Refusal != "" {
 		return result, fmt.Errorf("nothing was replayed: %s", outcome.Refusal)
 	}
 	return result, nil
+}
+
+// checkCorrection refuses changes to the settings that no replay can make.
+func checkCorrection(stored, wanted manifest.Settings) error {
+	stored.Correct(wanted)
+	return disagreement(stored, wanted)
+}
+
+// correct asks for an index that has only rejects to be replayed under other settings.
+func (p *pipeline) correct(ctx context.Context, head *table.Snapshot, wanted manifest.Settings) error {
+	if err := checkCorrection(head.Settings, wanted); err != nil {
+		return fault.Permanent(err)
+	}
+	topic, err := p.source(ctx, wanted)
+	if err != nil {
+		return err
+	}
+	held, err := p.client.Offsets(ctx, topic)
+	if err != nil {
+		return err
+	}
+	wanted.Mapper = p.partitioner().MapperName()
+	request := committer.Replay{ID: manifest.NewID(), From: map[int32]schemas.Offset{}, Settings: wanted, AllowRejects: true}
+	for i, progress := range head.State.Sources[:min(len(head.State.Sources), len(held))] {
+		request.From[int32(i)] = max(progress.Start, held[i].Start)
+	}
+	p.correction = request.ID
+	return request.Submit(ctx, p.store)
 }
 
 // request resolves the range.
@@ -110,11 +138,13 @@ func (p *pipeline) request(ctx context.Context, settings manifest.Settings, inde
 	if err != nil {
 		return nil, err
 	}
-	r := &committer.Replay{ID: manifest.NewID(), Settings: settings}
-	if r.From, err = p.resolveStart(ctx, topic, held, indexed); err != nil || p.To.IsZero() {
+	r := &committer.Replay{ID: manifest.NewID(), Settings: settings, AllowCompacted: p.AllowCompacted, AllowRejects: p.AllowRejects}
+	r.From, err = p.resolveStart(ctx, topic, held, indexed)
+	if err != nil || p.To.IsZero() {
 		return r, err
 	}
-	if r.To, err = p.client.Resolve(ctx, topic, held, p.To); err != nil {
+	r.To, err = p.client.Resolve(ctx, topic, held, p.To)
+	if err != nil {
 		return nil, err
 	}
 	for partition, start := range r.From {
@@ -125,13 +155,4 @@ func (p *pipeline) request(ctx context.Context, settings manifest.Settings, inde
 		}
 	}
 	return r, nil
-}
-
-func (p *pipeline) refuseCompacted(ctx context.Context, topic string) error {
-	compacted, err := p.client.Compacted(ctx, topic)
-	if compacted {
-		return fmt.Errorf("topic %s is compacted, so the index may hold the only copy of some rows: "+
-			"pass --allow-compacted to replace them with what the topic still has", topic)
-	}
-	return err
 }

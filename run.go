@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/shapeloom/shapeloom/internal/engine/job/history"
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
@@ -43,10 +44,13 @@ func Run(ctx context.Context, options Options) (result Result, err error) {
 	var until map[int32]schemas.Offset
 	var goal func(*table.Snapshot) bool
 	if p.UntilCaughtUp {
-		if until, err = p.resolve(ctx, head.Settings, schemas.Latest()); err != nil {
+		until, err = p.resolve(ctx, head.Settings, schemas.Latest())
+		if err != nil {
 			return result, err
 		}
-		goal = reaches(until)
+		goal = func(s *table.Snapshot) bool {
+			return reaches(until)(s) && (p.correction == "" || s.State.Outcome(p.correction) != nil)
+		}
 	}
 	end, err := p.play(ctx, head, until, goal)
 	return resultOf(head, end), err
@@ -58,7 +62,7 @@ func deploy(ctx context.Context, options Options, call string) (*pipeline, error
 	if err != nil {
 		return nil, err
 	}
-	p := &pipeline{Options: options}
+	p := &pipeline{Options: options, job: history.Job{}}
 	if len(p.Brokers) == 0 {
 		return nil, badOptions("--brokers is required: the embedded broker is not crash-safe, so it serves only build")
 	}
@@ -68,7 +72,8 @@ func deploy(ctx context.Context, options Options, call string) (*pipeline, error
 // load returns the index's head, or nil if there is no index.
 func (p *pipeline) load(ctx context.Context) (head *table.Snapshot, err error) {
 	err = fault.Retry(ctx, startPatience, func() (err error) {
-		if head, err = table.Load(ctx, p.store); errors.Is(err, table.ErrNoIndex) {
+		head, err = table.Load(ctx, p.store)
+		if errors.Is(err, table.ErrNoIndex) {
 			return nil
 		}
 		return err
@@ -114,12 +119,12 @@ func (p *pipeline) open(ctx context.Context) (*table.Snapshot, error) {
 }
 
 // agree checks the options against the stored settings, and commits a new
-// retention or Format.PlanarEdges. While the index has read nothing, a mistake in the other settings is
-// mended the same way, just by running again.
+// retention or Format.PlanarEdges. While the index has no rows, a mistake in the other settings is
+// mended just by running again.
 func (p *pipeline) agree(ctx context.Context, head *table.Snapshot) (*table.Snapshot, error) {
 	wanted, err := p.overlay(head.Settings)
 	if err == nil {
-		err = p.checkCells(head.Layout)
+		err = errors.Join(p.checkCells(head.Layout), p.checkFrom(head.Settings))
 	}
 	if err != nil {
 		return nil, fault.Permanent(err)
@@ -132,13 +137,27 @@ func (p *pipeline) agree(ctx context.Context, head *table.Snapshot) (*table.Snap
 	case err == nil && (!commits || wanted.Retention == head.Settings.Retention && wanted.Format.PlanarEdges == head.Settings.Format.PlanarEdges):
 		return head, nil
 	case err == nil:
-	case !commits || state.Records > 0 || wanted.Topic != head.Settings.Topic:
+	case !commits || len(head.Segments) > 0 || wanted.Topic != head.Settings.Topic:
 		return nil, fault.Permanent(err)
+	case state.Records > 0:
+		return head, p.correct(ctx, head, wanted)
 	default:
 		state.CRS = wanted.CRS
 	}
 	state.Plan = manifest.NewID()
 	return table.Commit(ctx, p.store, head, table.Change{Settings: wanted, State: state, Layout: head.Layout})
+}
+
+// checkFrom refuses a start other than the one that the index was made with.
+func (p *pipeline) checkFrom(stored manifest.Settings) error {
+	switch from := p.From.String(); {
+	case from == "" || from == stored.From || from == schemas.Earliest().String() && stored.From == "":
+	case stored.From == "":
+		p.Log.Warn("--from applies only to a new index: this one goes on from where it ends", "from", from)
+	default:
+		return fmt.Errorf("the index was started from %s, not %s, and goes on from where it ends: leave --from out, or use replay", stored.From, from)
+	}
+	return nil
 }
 
 // start creates an index that begins at Options.From, unless another process is
@@ -155,7 +174,7 @@ func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*
 	if err != nil {
 		return nil, err
 	}
-	settings.TopicID, settings.Until = topic.ID, until
+	settings.TopicID, settings.From, settings.Until = topic.ID, p.From.String(), until
 	held, err := p.client.Offsets(ctx, topic)
 	if err != nil {
 		return nil, err
@@ -189,7 +208,8 @@ func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*
 func (p *pipeline) create(ctx context.Context, settings manifest.Settings, layout manifest.Layout, sources []manifest.Progress) (head *table.Snapshot, err error) {
 	change := table.Change{Settings: settings, Layout: layout, State: manifest.State{Plan: manifest.NewID(), Sources: sources, CRS: settings.CRS}}
 	err = fault.Retry(ctx, startPatience, func() (err error) {
-		if head, err = table.Commit(ctx, p.store, nil, change); errors.Is(err, table.ErrSuperseded) {
+		head, err = table.Commit(ctx, p.store, nil, change)
+		if errors.Is(err, table.ErrSuperseded) {
 			head, err = table.Load(ctx, p.store)
 		}
 		return err

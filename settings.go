@@ -5,6 +5,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"reflect"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
 	"github.com/shapeloom/shapeloom/internal/geo/crs"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/storage/master"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/internal/transport/kafka"
@@ -56,7 +58,8 @@ func (o Options) prepare(call string) (_ Options, err error) {
 		return o, optionsError{err}
 	}
 	if o.CRS != schemas.Undeclared {
-		if o.CRS, err = crs.Parse(string(o.CRS)); err != nil {
+		o.CRS, err = crs.Parse(string(o.CRS))
+		if err != nil {
 			return o, optionsError{err}
 		}
 	}
@@ -129,8 +132,15 @@ func (o Options) overlay(s manifest.Settings) (manifest.Settings, error) {
 		return s, badOptions("--registry: %w", err)
 	}
 	s.Registry = cmp.Or(urls, s.Registry)
-	if s.Format.Name = cmp.Or(s.Format.Name, "geojson"); o.Format.Name != "" && o.Format.Name != s.Format.Name {
+	s.Types = overlayTypes(s.Types, o.Types)
+	s.Format.Name = cmp.Or(s.Format.Name, "geojson")
+	if o.Format.Name != "" && o.Format.Name != s.Format.Name {
 		s.Format = schemas.Format{}
+	}
+	for _, option := range slices.Concat(o.Unset, displaced(o.Format)) {
+		if err := unset(&s.Format, option); err != nil {
+			return s, err
+		}
 	}
 	// Format leaves its unset fields out of JSON, which makes this a merge.
 	s.Format.Columns = slices.Clone(s.Format.Columns)
@@ -145,6 +155,38 @@ func (o Options) overlay(s manifest.Settings) (manifest.Settings, error) {
 		return s, optionsError{err}
 	}
 	return s, nil
+}
+
+func overlayTypes(stored, given typing.Types) typing.Types {
+	types := typing.Types(maps.Collect(maps.All(stored)))
+	maps.Copy(types, given)
+	maps.DeleteFunc(types, func(_ string, k schemas.Kind) bool { return k == schemas.Null })
+	if len(types) == 0 {
+		return nil
+	}
+	return types
+}
+
+// displaced names the options that cannot stand beside those given.
+func displaced(given schemas.Format) []string {
+	switch {
+	case given.Geometry != "":
+		return []string{"x", "y", "z"}
+	case given.X != "" || given.Y != "":
+		return []string{"geometry"}
+	}
+	return nil
+}
+
+func unset(f *schemas.Format, option string) error {
+	field := reflect.ValueOf(f).Elem().FieldByNameFunc(func(name string) bool {
+		return name != "Name" && strings.EqualFold(name, strings.ReplaceAll(option, "-", ""))
+	})
+	if !field.IsValid() {
+		return badOptions("%q is not an option of a format, so it cannot be unset", option)
+	}
+	field.SetZero()
+	return nil
 }
 
 // disagreement names the first setting in which wanted differs from stored.
@@ -168,6 +210,8 @@ func disagreement(stored, wanted manifest.Settings) error {
 		return fmt.Errorf("the index's registry is %q, not %q: %s", stored.Registry, wanted.Registry, replay)
 	case wanted.CRS != stored.CRS:
 		return fmt.Errorf("the index was not made with the CRS %.40s: %s", wanted.CRS, replay)
+	case !maps.Equal(wanted.Types, stored.Types):
+		return fmt.Errorf("the index's declared types are %v, not %v: %s", stored.Types, wanted.Types, replay)
 	case !reflect.DeepEqual(wanted.Config, stored.Config):
 		return fmt.Errorf("the index has another Config: %s", replay)
 	}

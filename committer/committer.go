@@ -32,6 +32,8 @@ type Policy struct {
 	Until map[int32]schemas.Offset
 	// SkipLost records a gap, and goes on, where retention has overtaken the index.
 	SkipLost bool
+	// OneOff refuses a first plan in which no record can be read, as a build or a replay should.
+	OneOff bool
 	// Tries is how many failures in a row end the committer; 0 is no limit.
 	Tries int
 }
@@ -43,6 +45,8 @@ type Options struct {
 	ShufflePartitions int32
 	// Goal, if set, ends the committer at the first version that meets it, whoever commits that.
 	Goal func(*table.Snapshot) bool
+	// Reading, if set, hears whether the source's records can be read, as against all being rejected.
+	Reading func(bool)
 	// Progress, if set, hears how many tasks of the current phase are done.
 	Progress func(phase protocol.Phase, done, total int)
 }
@@ -53,12 +57,17 @@ type committer struct {
 	*role.Env
 	head    *table.Snapshot
 	metrics *metrics
+	// warned is when each warning was last logged.
+	warned map[string]time.Time
 }
 
 // Run serves as a committer until ctx ends or the goal is met, and returns the
 // newest version it knows. Programs call it through package shapeloom.
 func Run(ctx context.Context, env *role.Env, head *table.Snapshot, options Options) (*table.Snapshot, error) {
-	c := &committer{Options: options, Env: env, head: head, metrics: newMetrics(env.Metrics)}
+	c := &committer{Options: options, Env: env, head: head, metrics: newMetrics(env.Metrics), warned: map[string]time.Time{}}
+	if c.Reading == nil {
+		c.Reading = func(bool) {}
+	}
 	membership := role.Membership{
 		Role: "committer", Group: env.Names().Committers, Topic: env.Names().Control,
 		Prepare: func(ctx context.Context, client *kafka.Client) error {
@@ -100,6 +109,7 @@ func (c *committer) serve(ctx context.Context, s *role.Session) error {
 			c.metrics.leader.Set(1)
 			err = newTerm(c, s).run(ctx)
 			c.metrics.standBy()
+			c.Reading(true)
 		}
 		if errors.Is(err, errGoal) {
 			return nil
@@ -145,7 +155,8 @@ func (c *committer) refresh(ctx context.Context) error {
 }
 
 func (c *committer) adopt(head *table.Snapshot) error {
-	if c.head = head; c.Goal != nil && c.Goal(head) {
+	c.head = head
+	if c.Goal != nil && c.Goal(head) {
 		return errGoal
 	}
 	return nil

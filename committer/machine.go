@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/shapeloom/shapeloom/internal/fault"
@@ -62,9 +63,14 @@ type (
 		change table.Change
 		// shuffled is where the plan's records end in each shuffle partition.
 		shuffled map[int32]schemas.Offset
+		warnings []warning
 	}
 	// warn says that a plan or a survey failed, and that another will follow.
-	warn struct{ err error }
+	warn struct {
+		err error
+		// abandoned is the id of a plan that will never be committed, or empty.
+		abandoned string
+	}
 	// stop ends the committer.
 	stop struct{ err error }
 )
@@ -85,13 +91,19 @@ type machine struct {
 	// alarm is when the machine wants to hear woke.
 	alarm   time.Time
 	greeted bool
-	flight  *flight
+	plan    *plan
 	// due is when the next plan may be cut.
 	due time.Time
-	// deadline is when the plan in flight fails, unless it makes progress.
+	// deadline is when the current plan fails, unless it makes progress.
 	deadline time.Time
 	// These count the failures since the last commit: all, permanent ones, and missed deadlines.
 	failures, permanent, stalls int
+	// weights has what an offset of each source partition last weighed.
+	weights map[int32]float64
+	// settled is set once resettling has failed, so that the next commit rules it out.
+	settled bool
+	// fenced says that the last commit, or the one under way, is only there to make orphans safe to delete.
+	fenced bool
 	// replaying is the replay that was last tried.
 	replaying struct {
 		id       string
@@ -110,7 +122,7 @@ func (m *machine) handle(now time.Time, e event) []action {
 	case reported:
 		return m.onReported(now, &e.Report)
 	case overruled:
-		if m.flight != nil && now.Add(repeatDelay).Before(m.alarm) {
+		if m.plan != nil && now.Add(repeatDelay).Before(m.alarm) {
 			m.alarm = now.Add(repeatDelay)
 		}
 	case committed:
@@ -123,41 +135,48 @@ func (m *machine) handle(now time.Time, e event) []action {
 
 func (m *machine) onWoke(now time.Time) []action {
 	switch {
-	case m.flight == nil:
+	case m.plan == nil:
 		return []action{survey{}}
 	case now.Before(m.deadline):
 		m.alarm = m.deadline
-		return []action{announce{m.flight.order}}
+		return []action{announce{m.plan.order}}
 	default:
 		m.stalls++
-		return m.fail(now, m.flight.stalled(m.patience(m.stalls-1)))
+		return m.fail(now, m.plan.stalled(m.timeout(m.stalls-1)))
 	}
 }
 
-// patience doubles with each missed deadline, in case the work is only slow.
-func (m *machine) patience(stalls int) time.Duration { return m.Deadline << min(stalls, 4) }
+// timeout doubles with each missed deadline, in case the work is only slow.
+func (m *machine) timeout(stalls int) time.Duration { return m.Deadline << min(stalls, 4) }
 
 func (m *machine) onSurveyed(now time.Time, s surveyed) (actions []action) {
+	s.oneOff = m.OneOff
 	if !m.greeted {
 		m.greeted, actions = true, []action{idle(s.head)}
 	}
 	if err := s.checkSource(); err != nil {
 		return []action{stop{err}}
 	}
-	var next *flight
+	var next *plan
 	var err error
 	switch {
+	case s.orphans && !m.fenced:
+		m.fenced = true
+		return append(actions, s.emptyCommit(m.newID()))
 	case s.replay != nil:
 		next, err = s.cutReplay()
 		if r := &m.replaying; r.id != s.replay.ID {
 			r.id, r.failures, r.refusal = s.replay.ID, 0, nil
 			m.failures, m.permanent = 0, 0 // it may be what cures them
 		}
-		if err = cmp.Or(m.replaying.refusal, err); err != nil {
+		err = cmp.Or(m.replaying.refusal, err)
+		if err != nil {
+			m.fenced = false
 			return append(actions, s.refuse(m.newID(), err))
 		}
 	case !now.Before(m.due):
-		if next, err = s.cut(m.Policy); err != nil {
+		next, err = s.cut(m.Policy)
+		if err != nil {
 			return []action{stop{err}}
 		}
 	}
@@ -168,8 +187,9 @@ func (m *machine) onSurveyed(now time.Time, s surveyed) (actions []action) {
 		m.sleep(now)
 		return actions
 	}
-	m.flight, m.due = next, now.Add(m.Interval)
-	next.launch(m.newID(), m.PlanSize)
+	m.plan, m.due = next, now.Add(m.Interval)
+	next.state.Settled = next.state.Settled || m.settled
+	next.launch(m.newID(), m.PlanSize, m.weights)
 	return append(actions, m.proceed(now, nil)...)
 }
 
@@ -181,8 +201,8 @@ func (m *machine) sleep(now time.Time) {
 }
 
 func (m *machine) onReported(now time.Time, r *protocol.Report) []action {
-	f := m.flight
-	if f == nil || !f.awaits(r) {
+	p := m.plan
+	if p == nil || !p.awaits(r) {
 		return nil
 	}
 	if r.Failed != nil {
@@ -193,69 +213,94 @@ func (m *machine) onReported(now time.Time, r *protocol.Report) []action {
 		return m.fail(now, err)
 	}
 	if r.Done() {
-		f.reports[r.Task] = r
-		f.open--
+		p.reports[r.Task] = r
+		p.open--
 	}
-	if f.open > 0 {
+	if p.open > 0 {
 		// An alarm that is set before the deadline repeats the order, and stays.
 		repeating := m.alarm.Before(m.deadline)
-		if m.deadline = now.Add(m.patience(m.stalls)); !repeating {
+		m.deadline = now.Add(m.timeout(m.stalls))
+		if !repeating {
 			m.alarm = m.deadline
 		}
 		return nil
 	}
-	return m.proceed(now, f.advance())
+	return m.proceed(now, p.advance())
 }
 
-// proceed announces the flight's order, or passes over a phase that has no tasks.
+// proceed announces the plan's order, or passes over a phase that has no tasks.
 func (m *machine) proceed(now time.Time, err error) []action {
-	f := m.flight
-	for err == nil && f.open == 0 && f.change == nil {
-		err = f.advance()
+	p := m.plan
+	for err == nil && p.open == 0 && p.change == nil {
+		if p.successor == nil {
+			err = p.advance()
+			continue
+		}
+		p = p.successor
+		p.launch(m.newID(), m.PlanSize, m.weights)
 	}
-	m.deadline = now.Add(m.patience(m.stalls))
+	m.plan = p
+	if m.weights == nil {
+		m.weights = map[int32]float64{}
+	}
+	maps.Copy(m.weights, p.weights)
+	m.deadline = now.Add(m.timeout(m.stalls))
 	m.alarm = m.deadline
 	switch {
-	case errors.As(err, new(unreadable)):
+	case errors.As(err, new(refusal)):
 		m.permanent = permanentTries
 		return m.fail(now, fault.Permanent(err))
 	case err != nil:
 		return m.fail(now, err)
-	case f.change != nil:
-		return []action{commit{f.base, *f.change, f.shuffled()}}
+	case p.change != nil:
+		return []action{commit{p.cutFrom.head, *p.change, p.shuffled(), p.warnings}}
 	default:
-		return []action{announce{f.order}}
+		return []action{announce{p.order}}
 	}
 }
 
 func (m *machine) onCommitted(now time.Time, head *table.Snapshot) []action {
-	if m.flight == nil || m.flight.backlog {
+	if m.plan == nil || m.plan.backlog {
 		m.due = now
 	}
-	m.flight, m.failures, m.permanent, m.stalls = nil, 0, 0, 0
-	if m.sleep(now); !m.due.After(now) {
+	if m.plan != nil || !m.fenced {
+		m.failures, m.permanent, m.stalls, m.fenced, m.settled = 0, 0, 0, false, false
+	}
+	m.plan = nil
+	m.sleep(now)
+	if !m.due.After(now) {
 		m.alarm = now
 	}
 	return []action{idle(head)}
 }
 
-// fail gives up the plan in flight, if any. Its files are left for clean-up, as
-// a failed commit may have succeeded.
+// fail gives up the current plan, if any. One that got as far as its commit is not
+// abandoned, as that may have succeeded.
 func (m *machine) fail(now time.Time, err error) []action {
-	f := m.flight
-	if f != nil {
+	p := m.plan
+	failed := warn{err: err}
+	if p != nil {
 		m.due = now
+		if p.change == nil {
+			failed.abandoned = p.ID
+		}
 	}
-	m.flight, m.alarm = nil, now.Add(min(minBackoff<<min(m.failures, 10), maxBackoff))
-	if m.failures++; fault.IsPermanent(err) {
+	m.plan, m.alarm = nil, now.Add(min(minBackoff<<min(m.failures, 10), maxBackoff))
+	m.failures++
+	if fault.IsPermanent(err) {
 		m.permanent++
 	}
 	// A replay that cannot be done must not stop the deployment that serves it.
-	if r := &m.replaying; f != nil && f.replay != nil {
-		if r.failures++; m.permanent >= permanentTries || r.failures >= replayTries {
+	if r := &m.replaying; p != nil && p.replay != nil {
+		r.failures++
+		if m.permanent >= permanentTries || r.failures >= replayTries {
 			r.refusal, m.permanent = err, 0
-			return []action{warn{err}}
+			return []action{failed}
 		}
+	}
+	// Nor must its oldest records, which only resettling reads.
+	if p != nil && p.replay == nil && p.resettling && len(p.dropped) > 0 && (m.permanent > 0 || m.failures >= replayTries) {
+		m.settled, m.permanent = true, 0
 	}
 	switch {
 	case m.permanent >= permanentTries:
@@ -263,7 +308,7 @@ func (m *machine) fail(now time.Time, err error) []action {
 	case m.Tries > 0 && m.failures >= m.Tries:
 		return []action{stop{fmt.Errorf("gave up after %d tries: %w", m.failures, err)}}
 	default:
-		return []action{warn{err}}
+		return []action{failed}
 	}
 }
 

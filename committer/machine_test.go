@@ -73,7 +73,7 @@ func newPlayer() *player {
 			Version: 1, Settings: manifest.Settings{TopicID: "id", CellSize: 1 << 20},
 			State:    manifest.State{Sources: []manifest.Progress{{End: 10, Epoch: &manifest.Epoch{End: 10}}}},
 			Layout:   manifest.Layout{Cells: []manifest.Cell{{ID: 1}}, NextID: 2},
-			Segments: []manifest.Segment{{Path: "old", Cell: 1, Rows: 10, Weight: 1000, Offsets: manifest.Ranges{0: {End: 10}}}},
+			Segments: []manifest.Segment{{Path: "old", Cell: 1, Rows: 10, Bytes: 500, Weight: 1000, Offsets: manifest.Ranges{0: {End: 10}}}},
 		},
 	}
 }
@@ -112,11 +112,15 @@ func parseRange(text string) (r schemas.Range) {
 }
 
 func (p *player) survey(words []string) surveyed {
-	s := surveyed{head: p.head, source: protocol.Topic{Name: "ships", ID: "id"}, shuffle: protocol.Topic{Name: "shuffle", Partitions: 2}}
+	s := surveyed{room: 1 << 40, head: p.head, source: protocol.Topic{Name: "ships", ID: "id"}, shuffle: protocol.Topic{Name: "shuffle", Partitions: 2}}
 	for _, word := range words {
 		switch key, value, _ := strings.Cut(word, "="); key {
 		case "topic":
 			s.source.ID = value
+		case "room":
+			s.room, _ = strconv.ParseInt(value, 10, 64)
+		case "orphans":
+			s.orphans = true
 		case "epoch":
 			s.epochEnds = map[int32]schemas.Offset{0: parseRange(value).End}
 		case "replay":
@@ -137,10 +141,13 @@ func (p *player) report(words []string) reported {
 	}
 	r := protocol.Report{Plan: words[1], Phase: p.orders[words[1]].Phase, Task: int(n[0])}
 	switch words[0] {
-	case "mapped": // rows
+	case "mapped": // rows, and where it stopped short
 		r.Phase, r.Mapped = protocol.Mapping, &protocol.Mapped{
 			Attempt: "a" + words[3], Read: n[1], Mapped: n[1], Rows: n[1],
 			Shuffled: map[int32]protocol.Shuffled{1: {Range: schemas.Range{End: 1}, Values: n[1]}},
+		}
+		if n[2] > 0 {
+			r.Mapped.Stopped = new(schemas.Offset(n[2]))
 		}
 	case "sealed": // rows from the shuffle, rows written
 		r.Sealed = &protocol.Sealed{Values: n[1], Segments: []manifest.Segment{{Cell: 1, Rows: n[2]}}}

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -15,21 +16,22 @@ import (
 type metrics struct {
 	leader, version, rows, rejects, segments, cells, bytes prometheus.Gauge
 	failures, chores                                       prometheus.Counter
+	extras                                                 *prometheus.GaugeVec
 	phases                                                 *prometheus.HistogramVec
 
 	mu   sync.Mutex
 	head *table.Snapshot
 	// unindexed has the surveys that saw records which the index still lacks, oldest first.
-	unindexed []sighting
+	unindexed []observation
 }
 
-// sighting is where the source ended at some moment.
-type sighting struct {
+// observation is where the source ended at some moment.
+type observation struct {
 	at   time.Time
 	held []schemas.Range
 }
 
-const maxSightings = 1024
+const maxObservations = 1024
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
 	with := promauto.With(registerer)
@@ -45,6 +47,7 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		segments: gauge("segments", "Live segments."),
 		cells:    gauge("cells", "Cells in the layout."),
 		bytes:    gauge("bytes", "Size of the live segments."),
+		extras:   with.NewGaugeVec(prometheus.GaugeOpts(opts("missed_values", "Values in _extra: of another type than their column, or of a rare field.")), []string{"cause"}),
 		failures: with.NewCounter(prometheus.CounterOpts(opts("failed_plans_total", "Plans that failed or could not be cut."))),
 		chores:   with.NewCounter(prometheus.CounterOpts(opts("failed_upkeep_total", "Clean-ups, trims and _master.grid writes that failed."))),
 		phases: with.NewHistogramVec(prometheus.HistogramOpts{
@@ -88,26 +91,27 @@ func (m *metrics) lag(held []schemas.Range) (offsets int64) {
 	return offsets
 }
 
-func (m *metrics) surveyed(s surveyed) {
+func (m *metrics) observe(held []schemas.Range) {
 	m.mu.Lock()
-	m.unindexed = append(m.unindexed[:min(len(m.unindexed), maxSightings)], sighting{time.Now(), s.held})
-	m.mu.Unlock()
-	m.committed(s.head)
+	defer m.mu.Unlock()
+	m.unindexed = append(m.unindexed[:min(len(m.unindexed), maxObservations)], observation{time.Now(), held})
 }
 
-type totals struct{ rows, rejects, bytes int64 }
+type totals struct{ rows, rejects int64 }
 
-func (m *metrics) committed(head *table.Snapshot) (t totals) {
-	for _, s := range head.Segments {
-		t.rows, t.bytes = t.rows+s.Rows, t.bytes+s.Bytes
+func (m *metrics) committed(head *table.Snapshot) totals {
+	live, extras := manifest.Total(head.Segments), manifest.ExtrasOf(head.Segments)
+	t := totals{live.Rows, manifest.Total(head.Rejects).Rows}
+	var missed int64
+	for _, n := range extras.Missed {
+		missed += n
 	}
-	for _, s := range head.Rejects {
-		t.rejects += s.Rows
-	}
+	m.extras.WithLabelValues("type").Set(float64(missed))
+	m.extras.WithLabelValues("rare").Set(float64(extras.Rare))
 	m.version.Set(float64(head.Version))
 	m.rows.Set(float64(t.rows))
 	m.rejects.Set(float64(t.rejects))
-	m.bytes.Set(float64(t.bytes))
+	m.bytes.Set(float64(live.Bytes))
 	m.segments.Set(float64(len(head.Segments)))
 	m.cells.Set(float64(len(head.Layout.Cells)))
 

@@ -1,125 +1,59 @@
 package committer
 
 import (
-	"context"
-	"encoding/json/v2"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
-	"github.com/shapeloom/shapeloom/internal/storage/store"
-	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-const replaysFolder = "_replays"
-
-// Replay asks for a range's rows and rejects to be derived again. It travels
-// through the store, so that whichever committer leads makes it one of its plans.
-type Replay struct {
-	ID   string                   `json:"id"`
-	From map[int32]schemas.Offset `json:"from"`
-	// To defaults, for each partition, to where the index ends when the plan is cut.
-	To map[int32]schemas.Offset `json:"to,omitempty"`
-	// Settings has the Format, Registry, CRS and Config to use from now on, and the
-	// Mapper that the requester expects to do the work.
-	Settings manifest.Settings `json:"settings"`
-}
-
-func replayPath(id string) string { return path.Join(replaysFolder, id+".json") }
-
-// Submit queues the request. Its outcome appears in the index's State.
-func (r *Replay) Submit(ctx context.Context, st store.Store) error {
-	body, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	return st.Replace(ctx, replayPath(r.ID), body)
-}
-
-// Withdraw removes the request. A plan already cut for it may still commit.
-func (r *Replay) Withdraw(ctx context.Context, st store.Store) error {
-	return st.Delete(ctx, replayPath(r.ID))
-}
-
-// nextReplay returns an open request, and removes those that have an outcome.
-func nextReplay(ctx context.Context, st store.Store, head *table.Snapshot) (next *Replay, err error) {
-	entries, err := st.List(ctx, replaysFolder, "")
-	if err != nil {
-		return nil, err
-	}
-	slices.SortStableFunc(entries, func(a, b store.Entry) int { return a.Modified.Compare(b.Modified) })
-	for _, entry := range entries {
-		id, ours := strings.CutSuffix(path.Base(entry.Name), ".json")
-		switch {
-		case ours && head.State.Outcome(id) != nil:
-			err = st.Delete(ctx, entry.Name)
-		case ours && next == nil:
-			next, err = readReplay(ctx, st, entry.Name)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return next, nil
-}
-
-func readReplay(ctx context.Context, st store.Store, name string) (r *Replay, err error) {
-	body, err := st.Read(ctx, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil // withdrawn
-	}
-	if err == nil {
-		err = json.Unmarshal(body, &r)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", st.Location(name), err)
-	}
-	return r, nil
-}
-
 // cutReplay plans the open request, or says why it cannot be done.
-func (s *surveyed) cutReplay() (*flight, error) {
-	f, r := s.draft(), s.replay
-	f.replay, f.plan.Replayed = r, manifest.Ranges{}
-	settings := &f.plan.Settings
-	settings.Format, settings.Registry, settings.CRS, settings.Config = r.Settings.Format, r.Settings.Registry, r.Settings.CRS, r.Settings.Config
-	for _, p := range slices.Sorted(maps.Keys(r.From)) {
-		if int(p) >= len(s.held) {
-			return nil, fmt.Errorf("topic %s has no partition %d", s.source.Name, p)
+func (s *surveyed) cutReplay() (*plan, error) {
+	p := s.draft()
+	p.replay, p.Replayed = s.replay, manifest.Ranges{}
+	p.Settings.Correct(s.replay.Settings)
+	for _, partition := range slices.Sorted(maps.Keys(s.replay.From)) {
+		if int(partition) >= len(s.held) {
+			return nil, fmt.Errorf("topic %s has no partition %d", s.source.Name, partition)
 		}
-		if err := f.replayPartition(p, s.held[p]); err != nil {
-			return nil, fmt.Errorf("topic %s, partition %d: %w", s.source.Name, p, err)
+		if err := p.replayPartition(partition, s.held[partition]); err != nil {
+			return nil, fmt.Errorf("topic %s, partition %d: %w", s.source.Name, partition, err)
 		}
 	}
-	// A segment wholly inside the range goes without being read.
-	all := f.stored
-	f.stored = nil
+	var need int64
+	all := p.stored
+	p.stored = nil
 	for _, stored := range all {
-		if covers(f.plan.Replayed, stored.Offsets) {
-			f.dropped = append(f.dropped, stored)
+		if p.Replayed.Overlap(stored.Offsets) {
+			need += stored.Bytes
+		}
+		if covers(p.Replayed, stored.Offsets) {
+			p.dropped = append(p.dropped, stored)
 		} else {
-			f.stored = append(f.stored, stored)
+			p.stored = append(p.stored, stored)
 		}
 	}
-	if !slices.ContainsFunc(f.stored, holdsRows) {
-		f.state.Columns = nil
+	if need > s.room {
+		return nil, noRoom(need, s.room)
 	}
-	if crs := settings.CRS; crs != s.head.Settings.CRS && crs != f.state.CRS && !f.fresh() {
-		return nil, fmt.Errorf("rows outside the range would stay in %.40s: replay the whole index to change its CRS", f.state.CRS)
+	if !slices.ContainsFunc(p.stored, holdsRows) {
+		p.state.Columns, p.state.Census = nil, typing.Census{}
 	}
-	return f, nil
+	if crs := p.Settings.CRS; crs != s.head.Settings.CRS && crs != p.state.CRS && !p.fresh() {
+		return nil, fmt.Errorf("rows outside the range would stay in %.40s: replay the whole index to change its CRS", p.state.CRS)
+	}
+	return p, nil
 }
 
-func (f *flight) replayPartition(p int32, held schemas.Range) error {
-	indexed := f.state.Sources[p].Range
-	span := schemas.Range{Start: f.replay.From[p], End: indexed.End}
-	if to, ok := f.replay.To[p]; ok {
+func (p *plan) replayPartition(partition int32, held schemas.Range) error {
+	indexed := p.state.Sources[partition].Range
+	span := schemas.Range{Start: p.replay.From[partition], End: indexed.End}
+	if to, ok := p.replay.To[partition]; ok {
 		span.End = to
 	}
 	switch {
@@ -130,10 +64,10 @@ func (f *flight) replayPartition(p int32, held schemas.Range) error {
 	case span.Start > indexed.End || span.End < indexed.Start:
 		return fmt.Errorf("offsets %v do not touch the index's %v, and would leave a hole", span, indexed)
 	}
-	f.plan.Replayed[p] = span
-	f.addSplit(schemas.Split{Partition: p, Start: span.Start, End: indexed.Start})
-	f.addSplit(schemas.Split{Partition: p, Range: span.Clip(indexed), Again: true})
-	f.addSplit(schemas.Split{Partition: p, Start: indexed.End, End: span.End})
+	p.Replayed[partition] = span
+	p.addSplit(schemas.Split{Partition: partition, Start: span.Start, End: indexed.Start})
+	p.addSplit(schemas.Split{Partition: partition, Range: span.Clip(indexed), Again: true})
+	p.addSplit(schemas.Split{Partition: partition, Start: indexed.End, End: span.End})
 	return nil
 }
 
@@ -146,10 +80,92 @@ func covers(outer, inner manifest.Ranges) bool {
 	return len(inner) > 0
 }
 
+// unread returns what a replay could not read again, as far as the user has not allowed it.
+func (p *plan) unread() map[int32]protocol.Unread {
+	if p.replay == nil {
+		return nil
+	}
+	all := map[int32]protocol.Unread{}
+	for i, r := range p.reports {
+		unread := all[p.splits[i].Partition]
+		if !p.replay.AllowCompacted {
+			unread.Absent = append(unread.Absent, r.Mapped.Unread.Absent...)
+		}
+		if !p.replay.AllowRejects {
+			unread.Rejected = append(unread.Rejected, r.Mapped.Unread.Rejected...)
+		}
+		all[p.splits[i].Partition] = unread
+	}
+	return all
+}
+
+// audit has reducers go through each dropped segment that may hold a row of an unread
+// record. Only its rows can tell a record that compaction removed from a transaction's marker.
+func (p *plan) audit(rewrites []protocol.Rewrite, unread map[int32]protocol.Unread) []protocol.Rewrite {
+	byCell := map[manifest.CellID]int{}
+	for i, rewrite := range rewrites {
+		byCell[rewrite.Cell.ID] = i
+	}
+	var unseen []manifest.Segment
+	for _, s := range p.dropped {
+		if !mayHold(s, unread) {
+			unseen = append(unseen, s)
+			continue
+		}
+		i, known := byCell[s.Cell]
+		if !known {
+			i = len(rewrites)
+			byCell[s.Cell], rewrites = i, append(rewrites, protocol.Rewrite{Cell: manifest.Cell{ID: s.Cell}})
+		}
+		rewrites[i].Segments = append(rewrites[i].Segments, s)
+	}
+	p.dropped = unseen
+	return rewrites
+}
+
+func mayHold(s manifest.Segment, unread map[int32]protocol.Unread) bool {
+	for partition, r := range s.Offsets {
+		if unread[partition].Absent.Overlaps(r) || holdsRows(s) && unread[partition].Rejected.Overlaps(r) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkReplaced refuses a replay that would take rows away, unless the user has allowed it.
+func (p *plan) checkReplaced() error {
+	if p.replay == nil {
+		return nil
+	}
+	var absent, rejected, rows, rejects int64
+	for _, r := range p.reports {
+		absent, rejected = absent+r.Sealed.Absent, rejected+r.Sealed.Rejected
+		rows, rejects = rows+r.Sealed.Rederived, rejects+r.Sealed.Dropped-r.Sealed.Rederived
+	}
+	for _, s := range p.dropped {
+		if holdsRows(s) {
+			rows += s.Rows
+		} else {
+			rejects += s.Rows
+		}
+	}
+	if p.again.rejects > rejects { // a record of many shapes may have kept one of them
+		rejected = max(rejected, rows-p.again.rows)
+	}
+	switch {
+	case absent > 0:
+		return refusef("topic %s no longer has the records of %d stored rows and rejects, so the index has their only copy; "+
+			"it is or was compacted: pass --allow-compacted to replace them with what the topic still has", p.Source.Name, absent)
+	case typing.Common(rejected, rows) && !p.replay.AllowRejects:
+		return refusef("%d of the range's %d rows would become rejects: check --format and --crs, or pass --allow-rejects; the first: %s",
+			rejected, rows, p.firstReject)
+	}
+	return nil
+}
+
 // refuse commits a version that only tells the requester why not.
-func (s *surveyed) refuse(plan string, why error) commit {
-	state := s.head.State
-	state.Plan = plan
-	state.AddOutcome(manifest.ReplayOutcome{ID: s.replay.ID, Refusal: strings.ToValidUTF8(why.Error(), "?")})
-	return commit{base: s.head, change: table.Change{Settings: s.head.Settings, State: state, Layout: s.head.Layout}}
+func (s *surveyed) refuse(id string, why error) commit {
+	c := s.emptyCommit(id)
+	c.change.State.AddOutcome(manifest.ReplayOutcome{ID: s.replay.ID, Refusal: strings.ToValidUTF8(why.Error(), "?")})
+	return c
 }

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -20,8 +22,12 @@ import (
 // control topic that loses, delays and doubles messages. Every version must hold
 // exactly its offset ranges, and once the faults end the index must catch up.
 func TestSimulation(t *testing.T) {
-	var commits, replays, splits int
-	for seed := range uint64(3000) {
+	seeds := 500
+	if testenv.Full() {
+		seeds = 3000
+	}
+	var commits, replays, divided int
+	for seed := range uint64(seeds) {
 		s := newSimulation(seed)
 		if err := s.run(); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
@@ -32,11 +38,11 @@ func TestSimulation(t *testing.T) {
 			replays++
 		}
 		if len(head.Layout.Cells) > 1 {
-			splits++
+			divided++
 		}
 	}
-	if commits < 10_000 || replays < 500 || splits < 500 {
-		t.Errorf("the seeds made only %d commits, %d replays and %d split layouts", commits, replays, splits)
+	if commits < seeds*10/3 || replays < seeds/6 || divided < seeds/6 {
+		t.Errorf("the seeds made only %d commits, %d replays and %d divided layouts", commits, replays, divided)
 	}
 }
 
@@ -182,7 +188,7 @@ func (s *simulation) survey() event {
 	if s.chance(0.05) {
 		return faulted{errors.New("outage")}
 	}
-	e := surveyed{head: s.log[len(s.log)-1], source: protocol.Topic{ID: "t"}, shuffle: protocol.Topic{Partitions: 3}}
+	e := surveyed{room: 1 << 40, orphans: s.chance(0.05), head: s.log[len(s.log)-1], source: protocol.Topic{ID: "t"}, shuffle: protocol.Topic{Partitions: 3}}
 	for _, end := range s.ends {
 		e.held = append(e.held, schemas.Range{End: end})
 	}
@@ -220,7 +226,7 @@ func (s *simulation) work(order *protocol.Order, task int) protocol.Report {
 	case order.Phase == protocol.Sampling:
 		report.Mapped, report.Sampled = &protocol.Mapped{}, &protocol.Sampled{Weight: rowWeight * order.Splits[task].Len()}
 	case order.Phase == protocol.Mapping:
-		report.Mapped = s.attempt(order, order.Splits[task])
+		report.Mapped = s.attempt(order, task)
 	default:
 		report.Sealed = s.reduce(order, order.Reductions[task])
 	}
@@ -228,12 +234,19 @@ func (s *simulation) work(order *protocol.Order, task int) protocol.Report {
 }
 
 // attempt picks cells at random, so that no two attempts are interchangeable.
-func (s *simulation) attempt(order *protocol.Order, split schemas.Split) *protocol.Mapped {
+func (s *simulation) attempt(order *protocol.Order, task int) *protocol.Mapped {
+	split := order.Splits[task]
+	var stopped *schemas.Offset
+	if order.Limits != nil && split.Len() > 1 && s.chance(0.1) {
+		split.End -= schemas.Offset(1 + s.random.Int64N(split.Len()-1))
+		stopped = &split.End
+	}
 	n := split.Len()
 	m := &protocol.Mapped{
-		Attempt: s.id(), Read: n, Mapped: n, Rows: n, Counters: map[string]int64{"seen": n},
+		Attempt: s.id(), Stopped: stopped, Census: typing.Census{Shapes: n}, Read: n, Mapped: n, Rows: n, Counters: map[string]int64{"seen": n},
 		Shuffled: map[int32]protocol.Shuffled{}, Weights: map[manifest.CellID]int64{},
 	}
+	m.Census.Declared = map[schemas.CRS]int64{}
 	rows := map[manifest.CellID][]row{}
 	for offset := split.Start; offset < split.End; offset++ {
 		cell := order.Cells[s.random.IntN(len(order.Cells))].ID
@@ -241,13 +254,15 @@ func (s *simulation) attempt(order *protocol.Order, split schemas.Split) *protoc
 		rows[cell] = append(rows[cell], row{split.Partition, offset})
 		m.Shuffled[p] = protocol.Shuffled{End: 1, Values: m.Shuffled[p].Values + 1}
 		m.Weights[cell] += rowWeight
+		// The CRS that most records declare changes as they come, so small indexes resettle.
+		m.Census.Declared[[]schemas.CRS{"EPSG:2056", "EPSG:5070"}[(offset+1)/3%2]]++
 	}
 	s.attempts[m.Attempt] = rows
 	return m
 }
 
 func (s *simulation) reduce(order *protocol.Order, work protocol.Reduction) *protocol.Sealed {
-	sealed, heaps := &protocol.Sealed{Parts: map[manifest.CellID][]manifest.Cell{}}, map[manifest.CellID][]row{}
+	sealed, cells := &protocol.Sealed{Parts: map[manifest.CellID][]manifest.Cell{}}, map[manifest.CellID][]row{}
 	for _, attempt := range slices.Sorted(maps.Keys(order.Accepted)) {
 		for _, cell := range slices.Sorted(maps.Keys(s.attempts[attempt])) {
 			if cell.Partition(order.Plan.Shuffle.Partitions) != work.Partition {
@@ -257,17 +272,17 @@ func (s *simulation) reduce(order *protocol.Order, work protocol.Reduction) *pro
 			if s.chance(0.01) {
 				rows = rows[1:] // the broker lost a record
 			}
-			heaps[cell] = append(heaps[cell], rows...)
+			cells[cell] = append(cells[cell], rows...)
 			sealed.Values += int64(len(rows))
 		}
 	}
 	for _, rewrite := range work.Rewrites {
-		s.rewrite(order, rewrite, heaps, sealed)
+		s.rewrite(order, rewrite, cells, sealed)
 	}
-	for _, cell := range slices.Sorted(maps.Keys(heaps)) {
-		if rows := heaps[cell]; len(rows) > 0 {
+	for _, cell := range slices.Sorted(maps.Keys(cells)) {
+		if rows := cells[cell]; len(rows) > 0 {
 			segment := manifest.Segment{
-				Path: fmt.Sprintf("v%d-cell-%016s.parquet", order.Plan.Base+1, s.id()), Cell: cell,
+				Path: fmt.Sprintf("v%d-cell1-%016s.parquet", order.Plan.Base+1, s.id()), Cell: cell,
 				Rows: int64(len(rows)), Weight: int64(len(rows)) * rowWeight, Offsets: manifest.Ranges{},
 			}
 			for _, r := range rows {
@@ -279,25 +294,26 @@ func (s *simulation) reduce(order *protocol.Order, work protocol.Reduction) *pro
 	return sealed
 }
 
-func (s *simulation) rewrite(order *protocol.Order, rewrite protocol.Rewrite, heaps map[manifest.CellID][]row, sealed *protocol.Sealed) {
+func (s *simulation) rewrite(order *protocol.Order, rewrite protocol.Rewrite, cells map[manifest.CellID][]row, sealed *protocol.Sealed) {
 	cell := rewrite.Cell.ID
 	for _, stored := range rewrite.Segments {
 		for _, r := range s.files[stored.Path] {
 			if order.Plan.Replayed[r.partition].Holds(r.offset) {
 				sealed.Dropped++
+				sealed.Rederived++
 			} else {
-				heaps[cell] = append(heaps[cell], r)
+				cells[cell] = append(cells[cell], r)
 			}
 		}
 	}
 	if len(rewrite.Into) == 0 {
 		return
 	}
-	for i, r := range heaps[cell] {
+	for i, r := range cells[cell] {
 		part := rewrite.Into[i%len(rewrite.Into)]
-		heaps[part] = append(heaps[part], r)
+		cells[part] = append(cells[part], r)
 	}
-	delete(heaps, cell)
+	delete(cells, cell)
 	for _, part := range rewrite.Into {
 		sealed.Parts[cell] = append(sealed.Parts[cell], manifest.Cell{ID: part})
 	}

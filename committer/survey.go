@@ -88,6 +88,12 @@ type surveyed struct {
 	epochEnds map[int32]schemas.Offset
 	// replaced marks the partitions that hold another record in place of the last one indexed.
 	replaced []bool
+	// room is how many more bytes the store can take.
+	room int64
+	// orphans says that files of an unknown plan wait for the next version.
+	orphans bool
+	// oneOff is Policy.OneOff.
+	oneOff bool
 	// replay is the oldest request that is open, if any.
 	replay *Replay
 }

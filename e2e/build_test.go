@@ -122,7 +122,8 @@ func TestTheCRSIsSettledByTheShapes(t *testing.T) {
 		"metres":             {"POINT(500000 4649776)|POINT(500100 4649000)|POINT(1 2)", "", schemas.Planar, 0},
 		"asked for":          {"POINT(500000 4649776)|SRID=4326;POINT(1 2)", "epsg:5070", "EPSG:5070", 1},
 		"declared":           {"SRID=5070;POINT(1 2)|SRID=5070;POINT(3 4)|SRID=3857;POINT(1 2)", "", "EPSG:5070", 1},
-		"partly declared":    {"SRID=5070;POINT(1 2)|POINT(3 4)|POINT(1 2)", "", "EPSG:5070", 2},
+		"partly declared":    {"SRID=5070;POINT(1 2)|SRID=5070;POINT(3 4)|POINT(1 2)", "", "EPSG:5070", 1},
+		"one stray":          {"SRID=5070;POINT(1 2)|POINT(3 4)|POINT(1 2)", "", schemas.LonLat, 1},
 		"degrees, and empty": {"SRID=4326;POINT(1 2)|POINT(1 2)|POINT EMPTY", "", schemas.LonLat, 0},
 	} {
 		t.Run(name, func(t *testing.T) {

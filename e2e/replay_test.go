@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/index"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
-	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -73,6 +73,9 @@ func TestRunFrom(t *testing.T) {
 	w.mustCatchUp(options)
 	w.send(100)
 	w.mustCatchUp(options)
+	options.From = schemas.Earliest()
+	_, err := w.catchUp(options)
+	w.mustFail(err, "started from latest")
 	w.checkRanges(func(at place) bool { return at.offset >= 50 })
 }
 
@@ -182,18 +185,99 @@ func TestReplayNeverDeletesTheOnlyCopy(t *testing.T) {
 	w.check()
 }
 
-func TestReplayOfACompactedTopicMustBeAskedFor(t *testing.T) {
-	t.Parallel()
-	w := newWorldOn(t, testkafka.Brokers(t), 1, map[string]string{"cleanup.policy": "compact"})
-	w.send(100)
+func TestReplayNoticesRecordsThatCompactionRemoved(t *testing.T) {
+	broker := startOwnBroker(t, t.TempDir())
+	w := newWorldOn(t, broker.ListenAddrs(), 1, map[string]string{"cleanup.policy": "compact", "segment.ms": "1"})
+	for i := range 60 {
+		record := w.feature(0)
+		if i >= 10 && i <= 30 {
+			record.Key = []byte("same")
+		}
+		w.produce(record)
+	}
 	w.mustCatchUp(w.options())
+	_, err := w.replay(w.options(), "earliest", "")
+	w.must(err) // nothing is lost yet
+
+	broker.Compact()
+	altered, err := w.admin.AlterTopicConfigs(w.ctx, []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("delete")}}, w.topic)
+	w.must(errors.Join(err, altered[0].Err))
+	w.produce(w.feature(0))
+	for _, to := range []string{"", "0:30"} {
+		_, err = w.replay(w.options(), "earliest", to)
+		w.mustFail(err, "20 stored rows", "--allow-compacted")
+	}
+	_, err = w.replay(w.options(), "0:30", "")
+	if w.must(err); len(w.rows()) != 60 {
+		t.Fatalf("%d rows are left", len(w.rows()))
+	}
 	options := w.options()
-	_, err := w.replay(options, "earliest", "")
-	w.mustFail(err, "--allow-compacted")
 	options.AllowCompacted = true
-	_, err = w.replay(options, "earliest", "")
+	r, err := w.replay(options, "earliest", "")
+	if w.must(err); r.Rows != 40 {
+		t.Errorf("%+v", r)
+	}
+	w.verify()
+}
+
+func TestReplayTakesNoMarkerForALostRecord(t *testing.T) {
+	w := newWorld(t, 1)
+	producer := w.newClient(kgo.TransactionalID(w.topic))
+	for _, end := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort, kgo.TryCommit} {
+		w.must(producer.BeginTransaction())
+		w.must(producer.ProduceSync(w.ctx, w.feature(0), w.feature(0)).FirstErr())
+		w.must(producer.EndTransaction(w.ctx, end))
+	}
+	w.until("the markers are written", func() bool {
+		_, ends := w.stable()
+		return ends[w.topic][0].Offset == 9
+	})
+	w.mustCatchUp(w.options())
+	_, err := w.replay(w.options(), "earliest", "")
 	w.must(err)
 	w.check()
+}
+
+func TestReplayTurnsManyRowsIntoRejectsOnlyIfAsked(t *testing.T) {
+	for name, texts := range map[string]int{"one record parses": 1, "as many as before parse": 100} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1)
+			records := make([]*kgo.Record, 100+texts)
+			for i := range records {
+				records[i] = &kgo.Record{Value: []byte("POINT (1 2)")}
+				if i < 100 {
+					records[i] = w.feature(0)
+				}
+			}
+			w.produce(records...)
+			w.mustCatchUp(w.options())
+			options := w.options()
+			options.Format.Name, options.Retention = "wkt", time.Minute
+			_, err := w.replay(options, "earliest", "")
+			if w.mustFail(err, "100 of the range's 100 rows", "--allow-rejects"); len(w.rows()) != 100 || w.head().Settings.Format.Name != "geojson" {
+				t.Fatal("the refused replay changed the index")
+			}
+			options.AllowRejects = true
+			r, err := w.replay(options, "earliest", "")
+			if w.must(err); r.Rows != int64(texts) || time.Duration(w.head().Settings.Retention) != time.Minute {
+				t.Errorf("%+v, with %+v", r, w.head().Settings)
+			}
+		})
+	}
+}
+
+func TestAWrongGeometryCanBeUnset(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(&kgo.Record{Value: []byte(`{"lon":1,"lat":2,"home":"POINT (3 4)"}`)})
+	options := w.options()
+	options.Format = schemas.Format{Name: "json", Geometry: "home"}
+	w.mustCatchUp(options)
+	options.Format, options.Unset = schemas.Format{}, []string{"geometry"}
+	_, err := w.replay(options, "earliest", "")
+	w.must(err)
+	if x, y, _ := w.rows()[place{}].Point(); x != 1 || y != 2 || w.head().Settings.Format.Geometry != "" {
+		t.Errorf("the point is at %v, %v", x, y)
+	}
 }
 
 func TestAFailedReplayIntoANewIndexIsFinishedByRunningItAgain(t *testing.T) {

@@ -19,7 +19,6 @@ import (
 	"github.com/shapeloom/shapeloom/internal/testing/storetest"
 	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
-	"github.com/shapeloom/shapeloom/schemas"
 )
 
 func TestRunResumesWhereTheIndexEnds(t *testing.T) {
@@ -202,23 +201,6 @@ func TestTransactions(t *testing.T) {
 	}
 }
 
-func TestAColumnOfIntegersWidens(t *testing.T) {
-	w := newWorld(t, 1)
-	w.send(600)
-	w.mustCatchUp(w.options())
-	w.produce(&kgo.Record{Value: []byte(`{"type":"Feature","geometry":null,"properties":{"n":12.5,"late":true}}`)})
-	w.mustCatchUp(w.options())
-	if c := w.head().State.Columns; len(c) != 2 || c[0].Type != schemas.Float || c[1].Type != schemas.Bool {
-		t.Fatalf("columns %+v", c)
-	}
-	for at, row := range w.rows() {
-		if kind := row.Attribute("n").Kind(); kind != schemas.Float {
-			t.Fatalf("%v holds %v", at, kind)
-		}
-	}
-	w.check()
-}
-
 func TestSettingsMustAgree(t *testing.T) {
 	w := newWorld(t, 1)
 	w.send(10)
@@ -234,15 +216,19 @@ func TestSettingsMustAgree(t *testing.T) {
 
 	wrong := w.options()
 	wrong.Format.Name = "wkb"
-	_, err = w.catchUp(wrong)
-	w.mustFail(err, "no record could be read", w.topic, "offset 0")
+	if r := w.mustCatchUp(wrong); r.Rows != 0 || r.Rejects != 10 {
+		t.Errorf("under the wrong format: %+v", r)
+	}
 
-	// Nothing was committed under the wrong format, so running again mends it.
+	// No row was committed under the wrong format, so running again mends it.
 	right := w.options()
 	right.Format.Name = "geojson"
 	w.mustCatchUp(right)
 	_, err = w.catchUp(wrong)
 	w.mustFail(err, "geojson", "replay")
+	right.ShufflePartitions++
+	_, err = w.catchUp(right)
+	w.mustFail(err, "has 3 partitions, not 4")
 	w.check()
 }
 

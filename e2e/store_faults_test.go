@@ -5,20 +5,23 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/internal/testing/storetest"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 )
 
 // TestEveryStoreOperationFails takes one history through each of its store
 // operations in turn, with each kind of fault, and then lets a healthy process finish.
 func TestEveryStoreOperationFails(t *testing.T) {
-	if testing.Short() || !testkafka.Embedded() {
-		t.Skip("its hundreds of runs test the local store, once")
+	if testing.Short() || !testenv.Full() || !testkafka.Embedded() {
+		t.Skip("its hundreds of runs test the local store, once, in .ci/run")
 	}
 	t.Parallel()
 	for _, fault := range []storetest.Fault{storetest.Fail, storetest.LoseReply, storetest.Crash} {
@@ -78,6 +81,39 @@ func (w *world) failEach(fault storetest.Fault, from string) {
 			return
 		}
 	}
+}
+
+// Under the default retention, and with no commit to expire them.
+func TestFailedPlansFilesDoNotPileUp(t *testing.T) {
+	w := newWorld(t, 1)
+	w.send(1000)
+	w.mustCatchUp(w.options())
+	crashed := manifest.NewSegmentPath(w.head().Version+1, 1, manifest.NewID())
+	w.must(w.store().Replace(w.ctx, crashed, nil))
+	live := len(w.head().Segments)
+
+	var failing atomic.Bool
+	var refused atomic.Int64
+	failing.Store(true)
+	w.send(100)
+	p := w.through(func(st store.Store) store.Store {
+		return storetest.NewFaulty(st, func(op storetest.Op) storetest.Fault {
+			if op.Kind != storetest.Write || !failing.Load() {
+				return storetest.None
+			}
+			refused.Add(1)
+			return storetest.LoseReply
+		})
+	}).start(w.options())
+	w.until("several plans have written files and failed", func() bool { return refused.Load() > 8 })
+	w.until("their files are gone, and the crashed plan's too", func() bool {
+		files, err := w.store().List(w.ctx, "", "v")
+		return err == nil && len(files) <= live+3 && !slices.ContainsFunc(files, func(e store.Entry) bool { return e.Name == crashed })
+	})
+	failing.Store(false)
+	w.caughtUp()
+	w.must(p.stop())
+	w.check()
 }
 
 func TestAFullDiskIsRiddenOut(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 	"github.com/shapeloom/shapeloom/internal/render/report"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -398,4 +399,12 @@ func (w *world) rejects() map[place]string {
 		}
 		rejects[at] = reject.Data
 	}
+}
+
+// sweep returns how many cases a long test runs: all of them only where the full checks do.
+func sweep(quick, full int) int {
+	if testenv.Full() && !testing.Short() {
+		return full
+	}
+	return quick
 }

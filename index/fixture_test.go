@@ -10,6 +10,7 @@ import (
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
@@ -70,7 +71,7 @@ func (f *fixture) commit(rows []schemas.Row, remove ...manifest.Segment) {
 	}
 	change := table.Change{Settings: f.head.Settings, State: f.head.State, Layout: f.head.Layout, Remove: remove}
 	change.State.Plan = manifest.NewID()
-	change.State.Columns, _ = change.State.Columns.Evolve(encoder.Fields())
+	change.State.Columns = change.State.Columns.Evolve(encoder.Fields(), typing.Rules{Complete: true})
 	for cell, encoded := range byCell {
 		batches := []wire.Batch{{Fields: wire.FieldNames(encoder.Fields()), Rows: encoded}}
 		path := manifest.NewSegmentPath(f.head.Version+1, cell, manifest.NewID())

@@ -200,7 +200,7 @@ func (s *search) show(name string) error {
 			}
 		}
 	}
-	if i := slices.IndexFunc(s.State.Columns, func(c typing.Column) bool { return c.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(s.State.Columns, func(c schemas.Column) bool { return c.Name == name }); i >= 0 {
 		s.add(s.State.Columns[i])
 	} else if name != typing.GeometryColumn && (name != export.DistanceColumn || s.ruler == nil) { // those are always shown
 		return invalid("no column is named %q: the index has %s", name, describe(s.State.Columns))
@@ -208,7 +208,7 @@ func (s *search) show(name string) error {
 	return nil
 }
 
-func (s *search) add(c typing.Column) {
+func (s *search) add(c schemas.Column) {
 	if slices.Contains(s.columns, c) {
 		return
 	}

@@ -34,14 +34,18 @@ type Status struct {
 	Extent       *schemas.Box     `json:"extent"`
 	CRS          schemas.CRS      `json:"crs"`
 	Columns      []schemas.Column `json:"columns"`
-	Cells        Cells            `json:"cells"`
-	Counters     map[string]int64 `json:"counters"`
-	Topic        string           `json:"topic"`
-	TopicID      string           `json:"topicId"`
-	Built        bool             `json:"built"`
-	Partitions   []Partition      `json:"partitions"`
-	Lag          *int64           `json:"lag,omitzero"`
-	History      []Commit         `json:"history"`
+	// Missed counts, by field, the values that are in _extra for not being of their column's
+	// type. RareValues counts those that are there because their field had no column.
+	Missed     map[string]int64 `json:"missed"`
+	RareValues int64            `json:"rareValues"`
+	Cells      Cells            `json:"cells"`
+	Counters   map[string]int64 `json:"counters"`
+	Topic      string           `json:"topic"`
+	TopicID    string           `json:"topicId"`
+	Built      bool             `json:"built"`
+	Partitions []Partition      `json:"partitions"`
+	Lag        *int64           `json:"lag,omitzero"`
+	History    []Commit         `json:"history"`
 }
 
 // Commit is what made one version. Its counts leave out rejects.
@@ -94,8 +98,9 @@ func (x *Index) Status(ctx context.Context) (*Status, error) {
 		Segments: len(v.Segments), CRS: v.State.CRS, Columns: v.attributes(), Cells: v.cells(),
 		Topic: v.Settings.Topic, TopicID: v.Settings.TopicID, Built: v.Settings.Built,
 	}
-	s.Rows, s.Bytes = sum(v.Segments)
-	s.Rejects, _ = sum(v.Rejects)
+	live, extras := manifest.Total(v.Segments), manifest.ExtrasOf(v.Segments)
+	s.Rows, s.Bytes, s.Rejects = live.Rows, live.Bytes, manifest.Total(v.Rejects).Rows
+	s.Missed, s.RareValues = extras.Missed, extras.Rare
 	if !v.space.Extent.IsEmpty() {
 		s.Extent = new(v.space.Extent)
 	}
@@ -142,13 +147,6 @@ func (s *Status) addHistory(ctx context.Context, st store.Store) error {
 		}
 	}
 	return err
-}
-
-func sum(segments []manifest.Segment) (rows, bytes int64) {
-	for _, s := range segments {
-		rows, bytes = rows+s.Rows, bytes+s.Bytes
-	}
-	return rows, bytes
 }
 
 // SetLag fills in the lag, given the offsets that each partition of the topic holds now.

@@ -67,7 +67,7 @@ func pointColumns() typing.Columns {
 	var encoder wire.RowEncoder
 	row := points(0, 1, 0)[0]
 	encoder.Append(nil, &row.Shape, &row.Origin)
-	columns, _ := typing.Columns{}.Evolve(encoder.Fields())
+	columns := typing.Columns{}.Evolve(encoder.Fields(), typing.Rules{Complete: true})
 	return columns
 }
 

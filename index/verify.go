@@ -39,11 +39,10 @@ type Verification struct {
 func (x *Index) Verify(ctx context.Context) (Verification, error) {
 	v := verifier{view: x.view.Load(), store: x.store, census: newCensus(maxTiles)}
 	v.run(ctx)
-	rows, bytes := sum(v.Segments)
-	rejects, rejectBytes := sum(v.Rejects)
+	rows, rejects := manifest.Total(v.Segments), manifest.Total(v.Rejects)
 	found := Verification{
-		Version: v.Version, Rows: rows, Rejects: rejects,
-		Segments: len(v.Segments) + len(v.Rejects), Bytes: bytes + rejectBytes, Faults: v.faults,
+		Version: v.Version, Rows: rows.Rows, Rejects: rejects.Rows,
+		Segments: len(v.Segments) + len(v.Rejects), Bytes: rows.Bytes + rejects.Bytes, Faults: v.faults,
 	}
 	if ctx.Err() == nil && len(v.faults) > 0 {
 		return found, fmt.Errorf("%w: version %d has %s", ErrFaults, v.Version, number.Count(len(v.faults), "fault"))

@@ -11,37 +11,35 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/engine/job"
 	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
-	"github.com/shapeloom/shapeloom/internal/geo/cells"
-	"github.com/shapeloom/shapeloom/internal/model/manifest"
-	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol"
-	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
-
-// output takes what an attempt emits. It keeps none of its arguments.
-type output interface {
-	row(cell manifest.CellID, box schemas.Box, crs schemas.CRS, row []byte) error
-	pair(key, value []byte) error
-}
 
 // Context is a Mapper's input and output for one attempt. It is not safe for
 // concurrent use, but as a context.Context it is, and ends with the attempt.
 type Context struct {
 	context.Context
-	task   *role.Task
-	out    output
+	task *role.Task
+	out  job.Collector
+	// full reports whether the attempt has reached its limit.
+	full   func() bool
 	mapped *protocol.Mapped
 	// err is the first failure of ours. It fails the attempt even if the Mapper drops it.
 	err error
 
 	fetch   func() (kafka.Fetched, error, bool)
 	fetched []*kgo.Record
-	ended   bool
-	record  schemas.Record
+	// last is the record last read, a tombstone too, and expected is the offset after it.
+	last     *kgo.Record
+	expected schemas.Offset
+	// again says that the split is replayed.
+	again  bool
+	ended  bool
+	record schemas.Record
 	// open is true while the Mapper has a record, and before is the counts as of its start.
 	open   bool
 	before struct{ rows, rejects int64 }
@@ -50,12 +48,13 @@ type Context struct {
 	sink    shapeSink
 	// placeShape is BestOverlap.Place, bound once rather than for each record.
 	placeShape func(*schemas.Shape) error
-	locator    *cells.Locator
-	degrees    bool
 	origin     schemas.Origin
-	encoder    wire.RowEncoder
-	rejects    wire.RowEncoder
-	scratch    []byte
+}
+
+// output is where an attempt's values go.
+type output interface {
+	job.Shuffle
+	full() bool
 }
 
 // runMapper takes a new Mapper through its life over input.
@@ -71,17 +70,14 @@ func runMapper(ctx context.Context, task *role.Task, options Options, input iter
 	fetch, stop := iter.Pull2(input)
 	defer stop()
 	c := &Context{
-		Context: ctx, task: task, out: out, fetch: fetch, decoder: decoder,
-		mapped:  &protocol.Mapped{Counters: map[string]int64{}},
-		origin:  schemas.Origin{Partition: split.Partition, Offset: split.Start},
-		degrees: inDegrees(task.Plan.CRS),
+		Context: ctx, task: task, full: out.full, fetch: fetch, decoder: decoder, expected: split.Start, again: split.Again,
+		mapped: &protocol.Mapped{Counters: map[string]int64{}},
+		origin: schemas.Origin{Partition: split.Partition, Offset: split.Start},
 	}
+	c.out = options.Job.Collector(job.Attempt{Order: task.Order, Shuffle: out, Origin: &c.origin, Place: c.shapePlace})
 	c.placeShape = func(s *schemas.Shape) error { return BestOverlap{}.Place(c, s) }
-	if len(task.Cells) > 0 {
-		c.locator = cells.NewLocator(task.Cells)
-	}
 	err = c.run(options.Mapper)
-	c.mapped.Fields = c.encoder.Fields()
+	c.finish()
 	if c.err != nil {
 		return nil, c.err
 	}
@@ -129,68 +125,8 @@ func (c *Context) place() string {
 	return place
 }
 
-// Next moves to the next record that is not a tombstone, and returns false when
-// there is none or the attempt has failed.
-func (c *Context) Next() bool {
-	c.closeRecord()
-	for c.err == nil && !c.ended {
-		if len(c.fetched) == 0 {
-			c.refill()
-			continue
-		}
-		next := c.fetched[0]
-		c.fetched = c.fetched[1:]
-		c.mapped.Read++
-		if next.Value == nil {
-			c.mapped.Tombstones++
-			continue
-		}
-		c.openRecord(next)
-		return true
-	}
-	return false
-}
-
-func (c *Context) refill() {
-	fetched, err, more := c.fetch()
-	c.fetched, c.err, c.ended = fetched.Records, err, !more
-	if n := len(fetched.Records); n > 0 {
-		c.mapped.Last = kafka.FingerprintOf(fetched.Records[n-1])
-	}
-	if n := len(fetched.Records); n > 0 && fetched.Records[n-1].LeaderEpoch >= 0 {
-		last := fetched.Records[n-1]
-		c.mapped.Epoch = &manifest.Epoch{Leader: last.LeaderEpoch, End: schemas.Offset(last.Offset + 1)}
-	}
-}
-
-func (c *Context) openRecord(r *kgo.Record) {
-	headers := c.record.Headers[:0]
-	for _, h := range r.Headers {
-		headers = append(headers, schemas.Header(h))
-	}
-	c.record = schemas.Record{
-		Key: r.Key, Value: r.Value, Headers: headers,
-		Partition: r.Partition, Offset: schemas.Offset(r.Offset), Timestamp: r.Timestamp,
-	}
-	// Rows from Setup have the split's first offset, and keep their numbers.
-	if c.origin.Offset != c.record.Offset {
-		c.origin.Row = 0
-	}
-	c.origin.Key, c.origin.Offset, c.origin.Timestamp = r.Key, c.record.Offset, r.Timestamp.UnixMilli()
-	c.open, c.before.rows, c.before.rejects = true, c.mapped.Rows, c.mapped.Rejects
-	c.task.Progress()
-}
-
-func (c *Context) closeRecord() {
-	switch {
-	case !c.open:
-	case c.mapped.Rows == c.before.rows && c.mapped.Rejects > c.before.rejects:
-		c.mapped.Rejected++
-	default:
-		c.mapped.Mapped++
-	}
-	c.open = false
-}
+// shapePlace is the file and line of the shape that the Mapper is at, or else its record.
+func (c *Context) shapePlace() string { return cmp.Or(c.decoder.Place(), c.place()) }
 
 // Record returns the record that Next moved to. It is valid until the next call of Next.
 func (c *Context) Record() *schemas.Record { return &c.record }
@@ -210,9 +146,10 @@ func (c *Context) Count(name string, n int64) { c.mapped.Counters[name] += n }
 // Emit outputs a pair, and keeps neither slice. In a job with a Reducer the pair
 // goes to that. In an index it goes on to BestOverlap, in place of the record.
 func (c *Context) Emit(key, value []byte) error {
-	if c.task.Plan.Settings.Pairs {
+	sent, err := c.out.Pair(key, value)
+	if sent {
 		c.mapped.Rows++
-		return c.check(c.out.pair(key, value))
+		return c.check(err)
 	}
 	record, sourceKey := c.record, c.origin.Key
 	record.Key, record.Value, c.origin.Key = key, value, key
@@ -226,21 +163,13 @@ func (c *Context) Reject(r schemas.Reject) error {
 	if r.Place == "" {
 		r.Place = string(c.record.Header(decode.PlaceHeader))
 	}
-	described := func() string { return cmp.Or(r.Place, c.place()) + ": " + r.Reason }
-	if c.task.Plan.Settings.Pairs {
-		return c.check(fault.Permanent(errors.New(described())))
+	c.mapped.Rejects++
+	if c.mapped.Rejects == 1 {
+		c.mapped.FirstReject = fmt.Sprintf("%s: %.1000s", cmp.Or(r.Place, c.place()), r.Reason)
 	}
-	if c.mapped.Rejects++; c.mapped.Rejects == 1 {
-		c.mapped.FirstReject = described()
-	}
-	shape := typing.RejectShape(r)
-	return c.emitRow(&c.rejects, manifest.RejectCell, schemas.NoBox(), &shape)
-}
-
-func (c *Context) emitRow(encoder *wire.RowEncoder, cell manifest.CellID, box schemas.Box, s *schemas.Shape) error {
-	c.scratch = encoder.Append(c.scratch[:0], s, &c.origin)
+	err := c.out.Reject(r)
 	c.origin.Row++
-	return c.check(c.out.row(cell, box, s.CRS, c.scratch))
+	return c.check(err)
 }
 
 func (c *Context) check(err error) error {

@@ -11,6 +11,7 @@ import (
 	"runtime"
 
 	"github.com/shapeloom/shapeloom/internal/decode/registry"
+	"github.com/shapeloom/shapeloom/internal/engine/job"
 	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
@@ -19,6 +20,8 @@ import (
 
 // Options are what a partitioner needs beside the plan.
 type Options struct {
+	// Job keys what the Mapper emits.
+	Job job.Job
 	// Mapper makes the Mapper of each attempt. Nil means BestOverlap.
 	Mapper func() Mapper
 	// Registry is the Schema Registry's URL with its credentials, which plans never carry.

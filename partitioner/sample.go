@@ -2,7 +2,6 @@ package partitioner
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"math/rand/v2"
 
@@ -34,18 +33,16 @@ type sampler struct {
 	step    float64
 	weight  float64
 	samples cells.Samples
-	sampled protocol.Sampled
 }
 
 func sample(ctx context.Context, task *role.Task, options Options) (protocol.Report, error) {
 	split := task.Splits[task.Index]
 	s := &sampler{
-		task: task, step: 1, sampled: protocol.Sampled{Declared: map[schemas.CRS]int64{}},
+		task: task, step: 1,
 		random: rand.New(rand.NewPCG(uint64(split.Partition), uint64(split.Start))),
 	}
 	mapped, err := runMapper(ctx, task, options, s.probes(ctx, split), s)
-	s.sampled.Samples, s.sampled.Weight = s.samples, int64(s.weight)
-	return protocol.Report{Mapped: mapped, Sampled: &s.sampled}, err
+	return protocol.Report{Mapped: mapped, Sampled: &protocol.Sampled{Samples: s.samples, Weight: int64(s.weight)}}, err
 }
 
 // probes cuts the split into equal strata and yields one fetch from each.
@@ -53,7 +50,8 @@ func (s *sampler) probes(ctx context.Context, split schemas.Split) iter.Seq2[kaf
 	return func(yield func(kafka.Fetched, error) bool) {
 		reader := s.task.Client.Reader(s.task.Plan.Source, split.Partition)
 		pilot, err := reader.Fetch(ctx, split.Range, probeBytes)
-		if s.scale = 1; err != nil || pilot.End == split.End {
+		s.scale = 1
+		if err != nil || pilot.End == split.End {
 			yield(pilot, err)
 			return
 		}
@@ -91,17 +89,16 @@ func (s *sampler) probeCount(pilot kafka.Fetched, split schemas.Split) int64 {
 		bytes += int64(len(record.Value))
 	}
 	bytes *= split.Len() / pilot.Len()
-	if s.task.Limit > 0 {
-		bytes = min(bytes, s.task.Limit)
+	if s.task.Limits != nil {
+		bytes = min(bytes, s.task.Limits[s.task.Index])
 	}
 	return max(minProbes, probesPerCell*bytes/s.task.Plan.Settings.CellSize)
 }
 
-func (s *sampler) row(_ manifest.CellID, box schemas.Box, declared schemas.CRS, row []byte) error {
+func (s *sampler) Row(_ manifest.CellID, box schemas.Box, row []byte) error {
 	if box.IsEmpty() {
 		return nil
 	}
-	s.vote(declared, box)
 	x, y := box.Center()
 	weight := s.scale * float64(len(row)+1)
 	s.weight += weight
@@ -124,18 +121,9 @@ func (s *sampler) keep(sample cells.Sample) {
 	}
 }
 
-func (*sampler) pair(_, _ []byte) error { return errors.New("pairs are not sampled") }
-
-// nearlyDegrees has room for latitude 91, which AIS sends for "no fix".
-var nearlyDegrees = schemas.Box{MinX: degrees.MinX, MinY: -91, MaxX: degrees.MaxX, MaxY: 91}
-
-func (s *sampler) vote(declared schemas.CRS, box schemas.Box) {
-	switch {
-	case declared != schemas.Undeclared:
-		s.sampled.Declared[declared]++
-	case nearlyDegrees.Covers(box):
-		s.sampled.Degrees++
-	default:
-		s.sampled.NotDegrees++
-	}
+func (s *sampler) Pair(key, value []byte) error {
+	s.weight += s.scale * float64(len(key)+len(value))
+	return nil
 }
+
+func (*sampler) full() bool { return false }

@@ -3,6 +3,7 @@ package partitioner
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"sync"
 
 	"github.com/shapeloom/shapeloom/internal/engine/role"
@@ -14,67 +15,73 @@ import (
 )
 
 const (
-	// packSize is how many bytes of one key's values make a shuffle record.
-	packSize = 256 << 10
-	// packOverhead is about what a pack costs in memory beside its values.
-	packOverhead = 128
+	// bufferSize is how many bytes of one key's values make a shuffle record.
+	bufferSize = 256 << 10
+	// bufferOverhead is about what a buffer costs in memory beside its values.
+	bufferOverhead = 128
 )
 
-var packBuffers = sync.Pool{New: func() any { return new([packSize]byte) }}
+var bufferPool = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
-// pack is the values of one key that are yet to be sent.
-type pack struct {
+// buffer is the values of one key that are yet to be sent.
+type buffer struct {
 	key       []byte
 	partition int32
 	values    []byte
 	count     int64
 }
 
-// shuffler packs an attempt's output by key and writes it to the shuffle topic.
+// shuffler groups an attempt's output by key and writes it to the shuffle topic.
 type shuffler struct {
 	ctx        context.Context
 	attempt    string
 	writer     *kafka.Writer
 	partitions int32
 
-	cells map[manifest.CellID]*pack
-	keys  map[string]*pack
-	// near spares most rows the look-up in cells. It goes by an id's low byte.
-	near [256]struct {
-		cell manifest.CellID
-		pack *pack
+	cells map[manifest.CellID]*buffer
+	keys  map[string]*buffer
+	// recent spares most rows the look-up in cells. It goes by an id's low byte.
+	recent [256]struct {
+		cell   manifest.CellID
+		buffer *buffer
 	}
 	held, budget int
-	// roomy says that the budget has a whole pack for every cell.
-	roomy bool
+	// preallocate says that the budget has a whole buffer for every cell.
+	preallocate bool
 
-	counts  map[int32]int64
-	weights map[manifest.CellID]int64
+	// weight is all that was added, and limit is where the attempt stops short.
+	weight, limit int64
+	counts        map[int32]int64
+	weights       map[manifest.CellID]int64
 }
 
 func newShuffler(ctx context.Context, task *role.Task, budget int) *shuffler {
 	attempt := manifest.NewID()
+	limit := int64(math.MaxInt64)
+	if task.Limits != nil {
+		limit = task.Limits[task.Index]
+	}
 	return &shuffler{
 		ctx: ctx, attempt: attempt, writer: task.Client.Writer(task.Plan.Shuffle.Name, attempt),
-		partitions: task.Plan.Shuffle.Partitions, budget: budget,
-		roomy: len(task.Cells) > 0 && (len(task.Cells)+3)*packSize < budget,
-		cells: map[manifest.CellID]*pack{}, keys: map[string]*pack{},
+		partitions: task.Plan.Shuffle.Partitions, budget: budget, limit: limit,
+		preallocate: len(task.Cells) > 0 && (len(task.Cells)+3)*bufferSize < budget,
+		cells:       map[manifest.CellID]*buffer{}, keys: map[string]*buffer{},
 		counts: map[int32]int64{}, weights: map[manifest.CellID]int64{},
 	}
 }
 
-func (s *shuffler) row(cell manifest.CellID, _ schemas.Box, _ schemas.CRS, row []byte) error {
-	near := &s.near[uint8(cell)]
-	if near.pack == nil || near.cell != cell {
+func (s *shuffler) Row(cell manifest.CellID, _ schemas.Box, row []byte) error {
+	recent := &s.recent[uint8(cell)]
+	if recent.buffer == nil || recent.cell != cell {
 		if s.cells[cell] == nil {
 			s.cells[cell] = s.open(cell.Key(), cell.Partition(s.partitions))
 		}
-		near.cell, near.pack = cell, s.cells[cell]
+		recent.cell, recent.buffer = cell, s.cells[cell]
 	}
-	return s.add(near.pack, row)
+	return s.add(recent.buffer, row)
 }
 
-func (s *shuffler) pair(key, value []byte) error {
+func (s *shuffler) Pair(key, value []byte) error {
 	p := s.keys[string(key)]
 	if p == nil {
 		p = s.open(append([]byte{}, key...), protocol.KeyPartition(key, s.partitions))
@@ -83,32 +90,36 @@ func (s *shuffler) pair(key, value []byte) error {
 	return s.add(p, value)
 }
 
-func (s *shuffler) open(key []byte, partition int32) *pack {
-	s.held += packOverhead + 2*len(key)
-	return &pack{key: key, partition: partition}
+func (s *shuffler) open(key []byte, partition int32) *buffer {
+	s.held += bufferOverhead + 2*len(key)
+	return &buffer{key: key, partition: partition}
 }
 
-func (s *shuffler) add(p *pack, value []byte) error {
+func (s *shuffler) add(p *buffer, value []byte) error {
 	s.held -= cap(p.values)
-	full := len(p.values)+binary.MaxVarintLen32+len(value) > packSize
+	full := len(p.values)+binary.MaxVarintLen32+len(value) > bufferSize
 	if full {
 		if err := s.send(p); err != nil {
 			return err
 		}
 	}
-	// A key that has filled one pack is likely to fill another. Any other grows as it goes, if there are many.
-	if full || p.values == nil && s.roomy {
-		p.values = packBuffers.Get().(*[packSize]byte)[:0]
+	// A key that has filled one buffer is likely to fill another. Any other grows as it goes, if there are many.
+	if full || p.values == nil && s.preallocate {
+		p.values = bufferPool.Get().(*[bufferSize]byte)[:0]
 	}
 	p.values = wire.AppendFrame(p.values, value)
 	p.count++
-	if s.held += cap(p.values); s.held > s.budget {
+	s.weight += int64(len(value)) + 1
+	s.held += cap(p.values)
+	if s.held > s.budget {
 		return s.sendAll()
 	}
 	return nil
 }
 
-func (s *shuffler) send(p *pack) error {
+func (s *shuffler) full() bool { return s.weight >= s.limit }
+
+func (s *shuffler) send(p *buffer) error {
 	values := p.values
 	if len(values) == 0 {
 		return nil
@@ -120,8 +131,8 @@ func (s *shuffler) send(p *pack) error {
 	}
 	p.values, p.count = nil, 0
 	return s.writer.Write(s.ctx, p.partition, p.key, values, func() {
-		if cap(values) == packSize {
-			packBuffers.Put((*[packSize]byte)(values[:packSize]))
+		if cap(values) == bufferSize {
+			bufferPool.Put((*[bufferSize]byte)(values[:bufferSize]))
 		}
 	})
 }
@@ -139,7 +150,7 @@ func (s *shuffler) sendAll() error {
 	}
 	clear(s.cells)
 	clear(s.keys)
-	clear(s.near[:])
+	clear(s.recent[:])
 	s.held = 0
 	return nil
 }

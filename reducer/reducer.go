@@ -1,6 +1,6 @@
 // Package reducer reads one range of a shuffle partition, keeps what the accepted
-// attempts wrote, and seals it in segments. Compaction, cell splits and replay are
-// the same work, with stored segments as more input.
+// attempts wrote, and has the job seal it in segments. Compaction, the division of
+// cells and replay are the same work, with stored segments as more input.
 //
 // It knows nothing of the source topic or of the version log, and never deletes a file.
 package reducer
@@ -13,25 +13,19 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/shapeloom/shapeloom/internal/engine/job"
+	"github.com/shapeloom/shapeloom/internal/engine/job/history"
 	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 )
 
-// sealer turns one shuffle partition's values into segments.
-type sealer interface {
-	// add takes framed values of one key, which it may keep.
-	add(key, values []byte, fields []string) error
-	seal() (*protocol.Sealed, error)
-}
-
-// Run serves as a reducer until ctx ends. With a nil Func it writes R-tree
-// segments. Programs call it through package shapeloom.
-func Run(ctx context.Context, env *role.Env, reduce Func) error {
+// Run serves as a reducer until ctx ends. Programs call it through package shapeloom.
+func Run(ctx context.Context, env *role.Env, j job.Job) error {
 	// One task more than there are cores fills the waits for Kafka and the store. But
 	// fewer run at once sooner than one of them cannot hold a whole cell.
-	cell := segmentLimit(env.Settings.CellSize)
+	cell := history.SegmentLimit(env.Settings.CellSize)
 	if env.Settings.Built {
 		cell = env.Settings.CellSize * 9 / 8 // as planned, with nothing to merge
 	}
@@ -41,17 +35,16 @@ func Run(ctx context.Context, env *role.Env, reduce Func) error {
 		Handles:     func(p protocol.Phase) bool { return p == protocol.Reducing },
 		Concurrency: int(slots),
 		Do: func(ctx context.Context, task *role.Task) (protocol.Report, error) {
-			var s sealer = newPacker(ctx, env.Store, task, env.Memory/slots)
-			if reduce != nil {
-				s = newGrouper(ctx, env.Store, task, reduce)
-			}
-			sealed, err := reduction(ctx, task, s)
+			sealed, err := reduction(ctx, task, j.Sealer(ctx, job.Reduction{
+				Order: task.Order, Rewrites: task.Reductions[task.Index].Rewrites,
+				Store: env.Store, Memory: env.Memory / slots, Progress: task.Progress,
+			}))
 			return protocol.Report{Sealed: sealed}, err
 		},
 	}.Run(ctx, env)
 }
 
-func reduction(ctx context.Context, task *role.Task, s sealer) (*protocol.Sealed, error) {
+func reduction(ctx context.Context, task *role.Task, s job.Sealer) (*protocol.Sealed, error) {
 	work := task.Reductions[task.Index]
 	joiners := make(map[string]*kafka.Joiner, len(task.Accepted))
 	for attempt := range task.Accepted {
@@ -81,12 +74,12 @@ func reduction(ctx context.Context, task *role.Task, s sealer) (*protocol.Sealed
 			for range wire.Frames(values) {
 				count++
 			}
-			if err := s.add(record.Key, values, task.Accepted[stamp.Writer]); err != nil {
+			if err := s.Add(record.Key, values, task.Accepted[stamp.Writer]); err != nil {
 				return nil, err
 			}
 		}
 	}
-	sealed, err := s.seal()
+	sealed, err := s.Seal()
 	if err != nil {
 		return nil, err
 	}

@@ -14,17 +14,17 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// collector is a sealer that only notes what it is given.
+// collector is a Sealer that only notes what it is given.
 type collector struct{ values []string }
 
-func (c *collector) add(_, values []byte, _ []string) error {
+func (c *collector) Add(_, values []byte, _ []string) error {
 	for value := range wire.Frames(values) {
 		c.values = append(c.values, fmt.Sprintf("%.8s/%d", value, len(value)))
 	}
 	return nil
 }
 
-func (*collector) seal() (*protocol.Sealed, error) { return &protocol.Sealed{}, nil }
+func (*collector) Seal() (*protocol.Sealed, error) { return &protocol.Sealed{}, nil }
 
 func TestOnlyAcceptedAttemptsAreReduced(t *testing.T) {
 	must := func(err error) {

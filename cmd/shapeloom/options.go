@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,10 +14,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/internal/engine/monitor"
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
+	"github.com/shapeloom/shapeloom/schemas"
 )
 
 const positions = "earliest, latest, an RFC 3339 time, or partition:offset pairs such as 0:120,1:75"
@@ -46,8 +49,40 @@ func (f *pipelineFlags) layout() {
 	flags := f.cmd.Flags()
 	flags.Var((*size)(&f.CellSize), "cell-size", "the uncompressed rows that a cell should hold (default 64MiB)")
 	flags.StringVar(&f.Layout, "layout", "", fmt.Sprintf("`NAME` of the method that plans cells: %s (default %s)", strings.Join(cells.Methods(), ", "), cells.Default))
+	flags.Func("type", "give a field a column of a type, as `NAME=TYPE`: "+typeNames+"; may be repeated", f.addType)
 	flags.StringVar(&f.Cells, "cells", "", "use the cells of this `MASTERFILE`, such as another index's _master.grid")
 	flags.StringVar((*string)(&f.CRS), "crs", "", "the coordinates' `CRS`: EPSG:n or none (default: what the input declares, else lon/lat if it could be)")
+}
+
+const typeNames = "bool, int, float, time, date, text, bytes, json, or auto to take a stored one back"
+
+func (f *pipelineFlags) addType(text string) error {
+	at := strings.LastIndexByte(text, '=')
+	name := strings.ToLower(strings.TrimSpace(text[at+1:]))
+	var kind schemas.Kind
+	if at < 0 || name == "null" || name != "auto" && kind.UnmarshalText([]byte(name)) != nil {
+		return errors.New("give NAME=TYPE, where TYPE is " + typeNames)
+	}
+	if earlier, twice := f.Types[text[:at]]; twice && earlier != kind {
+		return fmt.Errorf("%q is given two types", text[:at])
+	}
+	if f.Types == nil {
+		f.Types = map[string]schemas.Kind{}
+	}
+	f.Types[text[:at]] = kind
+	return nil
+}
+
+// unset returns the options of a format that were given as empty, to take a stored one back.
+func (f *pipelineFlags) unset() (options []string) {
+	format := pflag.NewFlagSet("", pflag.ContinueOnError)
+	formatFlags(format, new(schemas.Format))
+	f.cmd.Flags().Visit(func(given *pflag.Flag) {
+		if known := format.Lookup(given.Name); known != nil && given.Name != "format" && given.Value.String() == known.DefValue {
+			options = append(options, given.Name)
+		}
+	})
+	return options
 }
 
 func (f *pipelineFlags) registry() {
@@ -85,13 +120,15 @@ func (f *pipelineFlags) service() {
 // run calls the library. A bounded command shows its progress and sums up.
 func (f *pipelineFlags) run(bounded bool, call func(context.Context, shapeloom.Options) (shapeloom.Result, error)) (err error) {
 	ctx, stderr, began := f.cmd.Context(), f.cmd.ErrOrStderr(), time.Now()
-	if f.Brokers, f.Kafka, err = f.kafka.resolve(); err != nil {
+	f.Brokers, f.Kafka, err = f.kafka.resolve()
+	if err != nil {
 		return usageError{err}
 	}
 	if f.Memory != 0 && f.Memory < minMemory {
 		return usageError{fmt.Errorf("--memory %s is below the least, %s: give a unit, as in 512MiB", humanize.IBytes(uint64(f.Memory)), humanize.IBytes(minMemory))}
 	}
-	if f.Log, err = f.logger(stderr, bounded); err != nil {
+	f.Log, err = f.logger(stderr, bounded)
+	if err != nil {
 		return usageError{err}
 	}
 	slog.SetDefault(f.Log) // which is where the producer warns
@@ -104,6 +141,9 @@ func (f *pipelineFlags) run(bounded bool, call func(context.Context, shapeloom.O
 		f.Metrics, f.Ready = server.Registry, server.SetReady
 		f.Log.Info("listening", "address", server.Addr())
 	}
+	if f.cmd.Flag("topic") != nil {
+		f.Unset = f.unset()
+	}
 	f.budget()
 	if !bounded {
 		_, err := call(ctx, f.Options)
@@ -112,7 +152,8 @@ func (f *pipelineFlags) run(bounded bool, call func(context.Context, shapeloom.O
 	bar := newProgress(stderr)
 	f.Progress = bar.show
 	result, err := call(ctx, f.Options)
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return classify(ctx, err)
 	}
 	return summarize(stderr, f.Index, result, time.Since(began))

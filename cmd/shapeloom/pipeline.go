@@ -97,7 +97,7 @@ func replayCommand() *cobra.Command {
 		Short: "Index a range of a topic, anew or again",
 		Long: "Index a range of a topic. A new index gets exactly that range. In an existing one, the\n" +
 			"range's rows and rejects are derived again and swapped in with one commit; --format,\n" +
-			"--registry and --crs then correct the index's settings.\n\nPOS is " + positions + ".",
+			"--registry, --crs and --type then correct the index's settings.\n\nPOS is " + positions + ".",
 		Example: "  shapeloom replay may.index --brokers localhost:9092 --topic ships --from 2026-05-01T00:00:00Z --to 2026-06-01T00:00:00Z\n" +
 			"  shapeloom replay ships.index --brokers localhost:9092 --from 0:120,1:75 --format wkt",
 		Args: cobra.ExactArgs(1),
@@ -107,7 +107,8 @@ func replayCommand() *cobra.Command {
 	f.source()
 	cmd.Flags().TextVar(&f.From, "from", f.From, "the `POS` of the range's first record")
 	cmd.Flags().TextVar(&f.To, "to", f.To, "the `POS` after its last (default: where the index ends, or latest for a new one)")
-	cmd.Flags().BoolVar(&f.AllowCompacted, "allow-compacted", false, "replace rows even though the topic is compacted and may lack some")
+	cmd.Flags().BoolVar(&f.AllowCompacted, "allow-compacted", false, "delete the rows whose records the topic no longer has")
+	cmd.Flags().BoolVar(&f.AllowRejects, "allow-rejects", false, "go on even if many rows become rejects")
 	_ = cmd.MarkFlagRequired("from")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		f.Index = args[0]

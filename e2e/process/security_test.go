@@ -39,14 +39,13 @@ type grant struct {
 
 // The ACLs of docs/security.md.
 var (
-	readSource      = grant{operation: kadm.OpRead}
-	configureSource = grant{operation: kadm.OpDescribeConfigs}
-	readOwn         = grant{resource: "shapeloom-", operation: kadm.OpRead}
-	writeOwn        = grant{resource: "shapeloom-", operation: kadm.OpWrite}
-	trimOwn         = grant{resource: "shapeloom-", operation: kadm.OpDelete}
-	createOwn       = grant{resource: "shapeloom-", operation: kadm.OpCreate}
-	joinGroups      = grant{group: true, resource: "shapeloom-", operation: kadm.OpRead}
-	writeSource     = grant{operation: kadm.OpWrite}
+	readSource  = grant{operation: kadm.OpRead}
+	readOwn     = grant{resource: "shapeloom-", operation: kadm.OpRead}
+	writeOwn    = grant{resource: "shapeloom-", operation: kadm.OpWrite}
+	trimOwn     = grant{resource: "shapeloom-", operation: kadm.OpDelete}
+	createOwn   = grant{resource: "shapeloom-", operation: kadm.OpCreate}
+	joinGroups  = grant{group: true, resource: "shapeloom-", operation: kadm.OpRead}
+	writeSource = grant{operation: kadm.OpWrite}
 
 	toRun = []grant{readSource, readOwn, writeOwn, trimOwn, createOwn, joinGroups}
 )
@@ -149,11 +148,8 @@ func leastACLsSuffice(t *testing.T, cluster *secured) {
 	a.awaitNoGroupLag()
 	a.awaitTrimmed()
 
-	refused := run(t, 1, a.command("replay", "--from", "earliest")).stderr.String()
-	wantIn(t, refused, a.topic, "DescribeConfigs")
-	a.allow(configureSource)
 	// It exits 3 since the range has rejects.
-	texts := []string{refused, run(t, 3, a.command("replay", "--from", "earliest")).stderr.String()}
+	texts := []string{run(t, 3, a.command("replay", "--from", "earliest")).stderr.String()}
 	a.compare()
 
 	for _, p := range processes {

@@ -52,12 +52,14 @@ type Order struct {
 
 	// Splits are the tasks of sampling and mapping.
 	Splits []schemas.Split `json:"splits,omitempty"`
-	// Limit is, when sampling, the weight that a split can expect to have in the plan; 0 for all.
-	Limit int64           `json:"limit,omitempty"`
-	Cells []manifest.Cell `json:"cells,omitempty"`
+	// Limits, if set, has the weight at which an attempt at each split stops short.
+	Limits []int64         `json:"limits,omitempty"`
+	Cells  []manifest.Cell `json:"cells,omitempty"`
 
 	// Reductions are the tasks of reducing.
 	Reductions []Reduction `json:"reductions,omitempty"`
+	// Unread has, by source partition, what a replay could not read again.
+	Unread map[int32]Unread `json:"unread,omitempty"`
 	// Accepted has the field names of each accepted attempt, by its id.
 	Accepted map[string][]string `json:"accepted,omitempty"`
 	Columns  typing.Columns      `json:"columns,omitempty"`
@@ -87,7 +89,7 @@ type Reduction struct {
 type Rewrite struct {
 	Cell     manifest.Cell      `json:"cell"`
 	Segments []manifest.Segment `json:"segments,omitempty"`
-	// Into, if set, has the reducer split the cell, with these ids for its parts.
+	// Into, if set, has the reducer divide the cell, with these ids for its parts.
 	Into []manifest.CellID `json:"into,omitempty"`
 }
 
@@ -113,11 +115,6 @@ func (r *Report) Done() bool {
 type Sampled struct {
 	Samples cells.Samples `json:"samples,omitempty"`
 	Weight  int64         `json:"weight"`
-	// Declared counts the shapes by the CRS that they declare. The others are
-	// counted by whether their coordinates could be degrees.
-	Declared   map[schemas.CRS]int64 `json:"declared,omitempty"`
-	Degrees    int64                 `json:"degrees,omitempty"`
-	NotDegrees int64                 `json:"notDegrees,omitempty"`
 }
 
 // Mapped is the outcome of one attempt.
@@ -141,7 +138,11 @@ type Mapped struct {
 	FirstReject string `json:"firstReject,omitempty"`
 
 	Counters map[string]int64 `json:"counters,omitempty"`
-	Fields   []typing.Field   `json:"fields,omitempty"`
+	Census   typing.Census    `json:"census"`
+	// Stopped is set if the attempt reached its limit. It is the first offset left unread.
+	Stopped *schemas.Offset `json:"stopped,omitempty"`
+	// Unread is set for a split that is replayed.
+	Unread Unread `json:"unread,omitzero"`
 	// Shuffled is what the attempt wrote to each shuffle partition.
 	Shuffled map[int32]Shuffled `json:"shuffled,omitempty"`
 	// Weights is what it wrote for each cell.
@@ -160,10 +161,15 @@ type Shuffled struct {
 type Sealed struct {
 	// Values counts the rows, rejects or pairs taken from the shuffle.
 	Values int64 `json:"values"`
-	// Dropped counts the stored rows that a replay replaced.
+	// Absent and Rejected count the replaced rows whose records are in the order's Unread.
+	Absent   int64 `json:"absent,omitzero"`
+	Rejected int64 `json:"rejected,omitzero"`
+	// Rederived counts the replaced rows of the table, as opposed to rejects.
+	Rederived int64 `json:"rederived,omitzero"`
+	// Dropped counts what was read and not written, such as the stored rows that a replay replaces.
 	Dropped  int64              `json:"dropped,omitempty"`
 	Segments []manifest.Segment `json:"segments,omitempty"`
-	// Parts has the cells that replace each split cell.
+	// Parts has the cells that replace each divided cell.
 	Parts map[manifest.CellID][]manifest.Cell `json:"parts,omitempty"`
 }
 

@@ -22,8 +22,8 @@ const (
 type Cell struct {
 	ID  CellID      `json:"id"`
 	Box schemas.Box `json:"box"`
-	// Indivisible is the cell's weight when a split last failed because its
-	// shapes coincide. No split is tried until it has doubled.
+	// Indivisible is the cell's weight when it last could not be divided because
+	// its shapes coincide. That is not tried again until it has doubled.
 	Indivisible int64 `json:"indivisible,omitempty"`
 }
 
@@ -32,7 +32,7 @@ type Layout struct {
 	Cells []Cell `json:"cells"`
 	// NextID is above every id that the index has used.
 	NextID CellID `json:"nextId"`
-	// Fixed marks cells that the user supplied. They need not tile the plane, and never split.
+	// Fixed marks cells that the user supplied. They need not tile the plane, and are never divided.
 	Fixed bool `json:"fixed,omitempty"`
 }
 

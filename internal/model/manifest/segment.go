@@ -37,6 +37,40 @@ type Segment struct {
 	// CRC-32C. Parquet itself checksums only pages.
 	Tail         int64  `json:"tail"`
 	TailChecksum uint32 `json:"tailChecksum"`
+	Extras       Extras `json:"extras,omitzero"`
+}
+
+// Extras counts the values in _extra, where other engines do not look for them.
+type Extras struct {
+	// Missed counts, by field, those that are not of their column's type.
+	Missed map[string]int64 `json:"missed,omitempty"`
+	// Rare counts those of fields that had no column.
+	Rare int64 `json:"rare,omitzero"`
+}
+
+// ExtrasOf adds up those of segments.
+func ExtrasOf(segments []Segment) Extras {
+	sum := Extras{Missed: map[string]int64{}}
+	for i := range segments {
+		sum.Rare += segments[i].Extras.Rare
+		for field, n := range segments[i].Extras.Missed {
+			sum.Missed[field] += n
+		}
+	}
+	return sum
+}
+
+// Totals are the sums over some segments.
+type Totals struct{ Rows, Bytes, Weight int64 }
+
+// Total adds up segments.
+func Total(segments []Segment) (t Totals) {
+	for i := range segments {
+		t.Rows += segments[i].Rows
+		t.Bytes += segments[i].Bytes
+		t.Weight += segments[i].Weight
+	}
+	return t
 }
 
 // NewSegmentPath returns a path that was never used before. It holds the version

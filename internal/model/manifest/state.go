@@ -14,7 +14,7 @@ import (
 const FormatVersion = 1
 
 // Settings are fixed when an index is created and kept in its log, so that no
-// two roles can disagree. Only a replay changes Format, Registry, CRS and Config.
+// two roles can disagree. Only a replay changes Format, Registry, CRS, Types and Config.
 type Settings struct {
 	// ID names the index, and its topics and groups.
 	ID string `json:"id"`
@@ -29,12 +29,16 @@ type Settings struct {
 	// CRS is what the user asked for. State holds the one in force.
 	CRS      schemas.CRS `json:"crs,omitempty"`
 	CellSize int64       `json:"cellSize"`
+	// Types are the column types that the user asked for.
+	Types typing.Types `json:"types,omitempty"`
 	// MinCells is how many cells the first layout has even if fewer would do.
 	MinCells int `json:"minCells,omitzero"`
 	// Layout names the method that plans the first cells.
 	Layout string `json:"layout"`
 	// Retention is DefaultRetention if zero. A committer may be told to change it.
 	Retention Duration `json:"retention,omitzero"`
+	// From is where the index was told to start, if it was.
+	From string `json:"from,omitempty"`
 	// Until is where the replay that created the index was to end, so that running
 	// it again finishes it.
 	Until map[int32]schemas.Offset `json:"until,omitempty"`
@@ -43,9 +47,12 @@ type Settings struct {
 	Mapper string `json:"mapper,omitempty"`
 	// Config is handed to the Mapper.
 	Config map[string]string `json:"config,omitempty"`
-	// Pairs marks the output of a job that is not spatial: its segments hold two
-	// binary columns, key and value, and it has no cells and no _master.grid.
-	Pairs bool `json:"pairs,omitempty"`
+}
+
+// Correct takes from wanted the settings that a replay may change.
+func (s *Settings) Correct(wanted Settings) {
+	s.Format, s.Registry, s.CRS, s.Types, s.Config = wanted.Format, wanted.Registry, wanted.CRS, wanted.Types, wanted.Config
+	s.Retention = wanted.Retention
 }
 
 // State is what an index has taken from its source, as of one version.
@@ -62,6 +69,12 @@ type State struct {
 	// CRS is Undeclared until the first shapes settle it.
 	CRS     schemas.CRS    `json:"crs,omitempty"`
 	Columns typing.Columns `json:"columns"`
+	// Census is what the CRS and the columns were chosen by.
+	Census typing.Census `json:"census,omitzero"`
+	// Settled is set once the index has outgrown choosing them again.
+	Settled bool `json:"settled,omitzero"`
+	// Unreadable counts the records rejected in the plans since the last that could read one.
+	Unreadable int64 `json:"unreadable,omitzero"`
 	// Written counts the bytes of all segments ever committed.
 	Written int64 `json:"written"`
 	// Replay is the outcome of the last replay, and Earlier has a few before it,

@@ -1,8 +1,10 @@
-// Package typing decides which kind a piece of text is, which column a field goes
-// to, and which type that column has. It knows nothing of where values come from.
+// Package typing decides which kind a piece of text is and, from a census of the
+// shapes, which columns and which CRS an index has. It knows nothing of where
+// shapes come from, or of how they are stored.
 package typing
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/shapeloom/shapeloom/schemas"
@@ -11,121 +13,109 @@ import (
 // MaxColumns limits an index's attribute columns. Further fields go to _extra.
 const MaxColumns = 2000
 
-// Seen sums up a field's values: enough to tell which types hold them all.
-type Seen uint16
+// A few odd records must not decide for all the others. Something counts as
+// common once it is in one row of commonShare, or in commonCount rows.
+const commonShare, commonCount = 20, 100
 
-const (
-	seenWideInt   Seen = 1 << (schemas.JSON + 1 + iota) // an integer that a float64 may round
-	seenUnspelled                                       // a value that did not arrive as text
-)
+// Common reports whether n is more than the odd few among total.
+func Common(n, total int64) bool { return n > 0 && (n >= commonCount || n*commonShare >= total) }
 
-// SeenOf sums up one value.
-func SeenOf(v schemas.Value) Seen {
-	if v.Kind() == schemas.Null {
-		return 0
-	}
-	s := Seen(1) << v.Kind()
-	if v.Kind() == schemas.Int && (v.Int() > 1<<53 || v.Int() < -1<<53) {
-		s |= seenWideInt
-	}
-	if _, spelled := v.Spelling(); v.Kind() != schemas.Text && !spelled {
-		s |= seenUnspelled
-	}
-	return s
+// Columns are an index's attribute columns, in the order first seen. One whose
+// type is Null is left out of segments, so that it can take any type without a rewrite.
+type Columns []schemas.Column
+
+// Rules say how a census becomes columns.
+type Rules struct {
+	// Rows is how many the index has.
+	Rows int64
+	// Declared fields have a column of that type, whatever their values.
+	Declared Types
+	// Complete says that no more rows will come, as in a build. Each type then holds
+	// all of its field's values, and rare fields get columns too unless they are many.
+	Complete bool
+	// Settled says that a type, once chosen, cannot be chosen again.
+	Settled bool
 }
 
-// fits reports whether a column of type k holds all the values without loss.
-func (s Seen) fits(k schemas.Kind) bool {
-	kinds := s &^ (seenWideInt | seenUnspelled)
-	switch k {
-	case schemas.Null:
-		return s == 0
-	case schemas.Float:
-		return kinds&^(1<<schemas.Int|1<<schemas.Float) == 0 && s&seenWideInt == 0
-	case schemas.Text:
-		return s&seenUnspelled == 0
-	case schemas.JSON:
-		return true
-	default:
-		return kinds&^(1<<k) == 0
+// Evolve returns cs with a column for each field of the census that has become common,
+// and a type for each column that has values. Int becomes Float once fractions are
+// common. No other type changes, unless it is declared.
+func (cs Columns) Evolve(fields []Field, rules Rules) Columns {
+	tallies := make(map[string]Tally, len(fields))
+	for _, f := range fields {
+		tallies[f.Name] = f.Values
 	}
-}
-
-// Field is an attribute's name and what one attempt saw of its values.
-type Field struct {
-	Name string `json:"name"`
-	Seen Seen   `json:"seen"`
-}
-
-// Column is where a field's values are stored.
-type Column struct {
-	// Name is the column's name in Parquet and Delta.
-	Name string `json:"name"`
-	// Field is the attribute's name in the input, and in query results.
-	Field string `json:"field"`
-	// Type is Null until the field has had a value. Segments leave such a column
-	// out, so that it can take any type later without a rewrite.
-	Type schemas.Kind `json:"type"`
-	Seen Seen         `json:"seen"`
-}
-
-// Fit returns v as a value of the column's type, or false if it belongs in
-// _extra. Text that has to be made is appended to scratch, which may be nil.
-func (c *Column) Fit(v schemas.Value, scratch *[]byte) (schemas.Value, bool) {
-	switch {
-	case v.Kind() == c.Type, v.Kind() == schemas.Null:
-		return v, true
-	case !SeenOf(v).fits(c.Type):
-		return v, false
-	case c.Type == schemas.Float:
-		return schemas.FloatValue(float64(v.Int())), true
-	}
-	if spelling, _ := v.Spelling(); c.Type == schemas.Text && len(spelling) > 0 {
-		return schemas.TextValue(spelling), true
-	}
-	if scratch == nil {
-		scratch = new([]byte)
-	}
-	start := len(*scratch)
-	if c.Type == schemas.Text {
-		*scratch = v.AppendText(*scratch)
-		return schemas.TextValue((*scratch)[start:]), true
-	}
-	*scratch = v.AppendJSON(*scratch)
-	return schemas.JSONValue((*scratch)[start:]), true
-}
-
-// Columns are an index's attribute columns, in the order first seen.
-type Columns []Column
-
-// Evolve returns the columns after one plan, given the fields of each of its
-// attempts. A new column takes the first type that fits all its values, and an
-// Int column that meets a fraction becomes Float; then widened is true and the
-// stored segments need rewriting. No other type ever changes.
-func (cs Columns) Evolve(attempts ...[]Field) (next Columns, widened bool) {
-	next = slices.Clone(cs)
-	byField := make(map[string]int, len(cs))
-	names := newNamer(cs)
-	for i, c := range cs {
-		byField[c.Field] = i
-	}
-	for _, f := range slices.Concat(attempts...) {
-		if i, ok := byField[f.Name]; ok {
-			next[i].Seen |= f.Seen
-		} else if len(next) < MaxColumns {
-			byField[f.Name] = len(next)
-			next = append(next, Column{Name: names.name(f.Name), Field: f.Name, Seen: f.Seen})
-		}
-	}
+	next := cs.extend(fields, rules)
 	for i := range next {
-		switch c := &next[i]; {
-		case c.Type == schemas.Null:
-			for !c.Seen.fits(c.Type) {
-				c.Type++
-			}
-		case c.Type == schemas.Int && c.Seen&(1<<schemas.Float|seenWideInt) == 1<<schemas.Float:
-			c.Type, widened = schemas.Float, true
+		next[i].Type = rules.typeOf(next[i], tallies[next[i].Field])
+	}
+	return next
+}
+
+func (cs Columns) extend(fields []Field, rules Rules) Columns {
+	next, names, has := slices.Clone(cs), newNamer(cs), cs.types()
+	add := func(field string) {
+		if _, ok := has[field]; !ok && len(next) < MaxColumns {
+			has[field] = schemas.Null
+			next = append(next, schemas.Column{Name: names.name(field), Field: field})
 		}
 	}
-	return next, widened
+	var rare int
+	for _, f := range fields {
+		if !Common(f.Values.mentions(), rules.Rows) {
+			rare++
+		}
+	}
+	for _, f := range fields {
+		_, declared := rules.Declared[f.Name]
+		if declared || Common(f.Values.mentions(), rules.Rows) || rules.Complete && rare <= maxRareFields {
+			add(f.Name)
+		}
+	}
+	for _, field := range slices.Sorted(maps.Keys(rules.Declared)) {
+		add(field)
+	}
+	return next
 }
+
+func (r Rules) typeOf(c schemas.Column, t Tally) schemas.Kind {
+	values := t.values()
+	if declared, ok := r.Declared[c.Field]; ok {
+		return declared
+	}
+	switch {
+	case c.Type == schemas.Int && Common(t[fractionClass], r.Rows) && t[fractionClass] > t[wideIntClass]:
+		return schemas.Float
+	case c.Type != schemas.Null:
+		return c.Type
+	case r.Complete && values == 0:
+		return schemas.Text // so that readers of the folder see the column
+	case r.Complete:
+		return t.narrowest(func(misses int64) bool { return misses == 0 })
+	case r.Settled && !Common(values, r.Rows):
+		return schemas.Null
+	}
+	return t.narrowest(func(misses int64) bool { return misses*commonShare < values })
+}
+
+func (cs Columns) types() Types {
+	types := make(Types, len(cs))
+	for _, c := range cs {
+		types[c.Field] = c.Type
+	}
+	return types
+}
+
+// Changes compares cs with the columns that it evolved from. Stored rows must be
+// rewritten if one is retyped, and are better rewritten if one has been added.
+func (cs Columns) Changes(before Columns) (retyped, added bool) {
+	was := before.types()
+	for _, c := range cs {
+		retyped = retyped || was[c.Field] != c.Type && was[c.Field] != schemas.Null
+		added = added || was[c.Field] != c.Type && was[c.Field] == schemas.Null
+	}
+	return retyped, added
+}
+
+// Same reports whether cs and other have the same fields with the same types, in any order.
+func (cs Columns) Same(other Columns) bool { return maps.Equal(cs.types(), other.types()) }

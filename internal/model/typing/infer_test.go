@@ -81,7 +81,7 @@ func FuzzInferNumber(f *testing.F) {
 
 // asText returns what a text column would store.
 func asText(v schemas.Value) string {
-	stored, _ := (&typing.Column{Type: schemas.Text}).Fit(v, nil)
+	stored, _ := typing.Fit(v, schemas.Text, nil)
 	return string(stored.Data())
 }
 

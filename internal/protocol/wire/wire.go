@@ -74,6 +74,8 @@ func Frames(b []byte) iter.Seq[[]byte] {
 // A row is its framed geometry, its origin, and for each attribute that is not
 // null the field's position, a tag and the value. The zero RowEncoder is ready.
 type RowEncoder struct {
+	// Place, if set, says where the current shape is, for typing.Field.
+	Place  func() string
 	fields []typing.Field
 	byName map[string]int
 }
@@ -108,11 +110,16 @@ func (e *RowEncoder) Append(dst []byte, s *schemas.Shape, o *schemas.Origin) []b
 	for i := range s.Attributes {
 		a := &s.Attributes[i]
 		// Most rows name their attributes in the same order.
-		if field++; field >= len(e.fields) || e.fields[field].Name != a.Name {
+		field++
+		if field >= len(e.fields) || e.fields[field].Name != a.Name {
 			field = e.position(a.Name)
 		}
+		place := e.Place
+		if field >= typing.MaxColumns {
+			place = nil
+		}
+		e.fields[field].Count(a.Value, place)
 		if a.Value.Kind() != schemas.Null {
-			e.fields[field].Seen |= typing.SeenOf(a.Value)
 			dst = appendValue(binary.AppendUvarint(dst, uint64(field)), a.Value)
 		}
 	}
@@ -185,11 +192,13 @@ func (d *RowDecoder) Start(row []byte, o *schemas.Origin) (geometry []byte) {
 	o.Partition, o.Offset, o.Row, o.Timestamp, o.Key = int32(partition), schemas.Offset(offset), int32(number), int64(timestamp), nil
 	if keyed != 0 {
 		var key int
-		if key, at = frameAt(row, at); at <= len(row) {
+		key, at = frameAt(row, at)
+		if at <= len(row) {
 			o.Key = row[key:at:at]
 		}
 	}
-	if d.row, d.at = row, at; start == end || at > len(row) {
+	d.row, d.at = row, at
+	if start == end || at > len(row) {
 		return nil
 	}
 	return row[start:end:end]
@@ -209,7 +218,8 @@ func (d *RowDecoder) Next() (field int, v schemas.Value) {
 	}
 	kind, spelled := schemas.Kind(row[at]&^spelledTag), row[at]&spelledTag != 0
 	var bits uint64
-	switch at++; kind {
+	at++
+	switch kind {
 	case schemas.Float, schemas.Time:
 		bits, at = fixed(row, at)
 	case schemas.Bool, schemas.Int, schemas.Date:
@@ -223,7 +233,8 @@ func (d *RowDecoder) Next() (field int, v schemas.Value) {
 	if spelled || kind >= schemas.Text {
 		start, at = frameAt(row, at)
 	}
-	if d.at = at; at > len(row) {
+	d.at = at
+	if at > len(row) {
 		return -1, v
 	}
 	switch data := row[start:at]; kind {

@@ -38,7 +38,7 @@ func tableOf(crs schemas.CRS, rows ...schemas.Row) Table {
 	for i := range rows {
 		e.Append(nil, &rows[i].Shape, &rows[i].Origin)
 	}
-	columns, _ := typing.Columns{}.Evolve(e.Fields())
+	columns := typing.Columns{}.Evolve(e.Fields(), typing.Rules{Complete: true})
 	return Table{CRS: crs, Columns: columns}
 }
 
@@ -157,7 +157,7 @@ func TestOutsideReadersOpenEveryFormat(t *testing.T) {
 	// An older index stored these names as they came.
 	awkward, row := Table{CRS: "EPSG:5070", Distance: true}, shape("POINT(1 2)")
 	for i, name := range []string{"__filename", "__filename_1", "a\x00b", "a\x00c", "__batch_index", "_DISTANCE", ".dot", "a.b", "bbox.xmin", "[0]", " "} {
-		awkward.Columns = append(awkward.Columns, typing.Column{Name: name, Field: name, Type: schemas.Int})
+		awkward.Columns = append(awkward.Columns, schemas.Column{Name: name, Field: name, Type: schemas.Int})
 		row.Attributes = append(row.Attributes, attribute(name, fmt.Sprint(i)))
 	}
 	save("names.parquet", Parquet, awkward, []schemas.Row{row})

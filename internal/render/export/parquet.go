@@ -40,9 +40,9 @@ type encoded struct {
 func newParquet(w io.Writer, t Table) Writer {
 	columns := slices.Clone(t.Columns)
 	if t.Distance {
-		columns = append(columns, typing.Column{Name: DistanceColumn, Type: schemas.Float})
+		columns = append(columns, schemas.Column{Name: DistanceColumn, Type: schemas.Float})
 	}
-	columns = append(columns, typing.Column{Name: typing.ExtraColumn, Type: schemas.JSON})
+	columns = append(columns, schemas.Column{Name: typing.ExtraColumn, Type: schemas.JSON})
 	var stored []string
 	for _, c := range columns {
 		stored = append(stored, c.Name)
@@ -50,7 +50,7 @@ func newParquet(w io.Writer, t Table) Writer {
 	// An older index may have stored a name that outside readers fail on.
 	names := typing.ColumnNames(stored, func(i int) bool { return i >= len(t.Columns) || IsOrigin(columns[i]) })
 	for i, name := range names {
-		columns[i] = typing.Column{Name: name, Field: name, Type: cmp.Or(columns[i].Type, schemas.Text)}
+		columns[i] = schemas.Column{Name: name, Field: name, Type: cmp.Or(columns[i].Type, schemas.Text)}
 	}
 	return &parquetWriter{file: segment.NewExport(w, columns, t.CRS), table: t, columns: columns, fields: names}
 }
@@ -75,7 +75,7 @@ type wireEncoder struct {
 func (e *wireEncoder) Append(chunk []byte, row *schemas.Row, distance float64) ([]byte, error) {
 	values := e.align(row, distance)
 	for i, v := range values {
-		fitted, ok := e.columns[i].Fit(v, nil)
+		fitted, ok := typing.Fit(v, e.columns[i].Type, nil)
 		if !ok {
 			fitted, e.unlisted = schemas.Value{}, append(e.unlisted, schemas.Attribute{Name: e.Columns[i].Field, Value: v})
 		}

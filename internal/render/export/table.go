@@ -28,14 +28,14 @@ type Table struct {
 func OriginColumns() (columns typing.Columns) {
 	for _, c := range typing.SystemColumns {
 		if origins[c.Name] != nil {
-			columns = append(columns, typing.Column{Name: c.Name, Field: c.Name, Type: c.Type})
+			columns = append(columns, schemas.Column{Name: c.Name, Field: c.Name, Type: c.Type})
 		}
 	}
 	return columns
 }
 
 // IsOrigin reports whether c is one of OriginColumns.
-func IsOrigin(c typing.Column) bool { return origins[c.Name] != nil }
+func IsOrigin(c schemas.Column) bool { return origins[c.Name] != nil }
 
 var origins = map[string]func(*schemas.Origin) schemas.Value{
 	typing.KeyColumn: func(o *schemas.Origin) schemas.Value {

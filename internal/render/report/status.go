@@ -113,7 +113,14 @@ func columnTable(s *index.Status) [][]string {
 		if c.Field != c.Name {
 			c.Name += fmt.Sprintf(" (%q in the input)", c.Field)
 		}
-		rows = append(rows, []string{c.Name, c.Type.String()})
+		row := []string{c.Name, c.Type.String()}
+		if n := s.Missed[c.Field]; n > 0 {
+			row = append(row, number.Count(n, "value")+" of another type in _extra")
+		}
+		rows = append(rows, row)
+	}
+	if s.RareValues > 0 {
+		rows = append(rows, []string{"_extra", "json", number.Count(s.RareValues, "value") + " of rare fields"})
 	}
 	return rows
 }

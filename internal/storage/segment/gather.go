@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -24,6 +25,7 @@ type gatherer struct {
 	places  [][]int
 	columns []column
 
+	extras         manifest.Extras
 	decoder        wire.RowDecoder
 	extra, scratch []byte
 	touched        byte
@@ -128,6 +130,7 @@ func (g *gatherer) addAttributes(batch uint32, row int32) error {
 			return wire.ErrMalformed
 		}
 		if place := places[field]; place < 0 || !g.addValue(place, row, v) {
+			g.countMiss(place)
 			// A name that is not UTF-8 is mended, which is all that the error says.
 			g.extra, _ = jsontext.AppendQuote(append(g.extra, ','), g.batches[batch].Fields[field])
 			g.extra = v.AppendJSON(append(g.extra, ':'))
@@ -141,6 +144,17 @@ func (g *gatherer) addAttributes(batch uint32, row int32) error {
 	return g.decoder.Err()
 }
 
+func (g *gatherer) countMiss(place int) {
+	if place < 0 {
+		g.extras.Rare++
+		return
+	}
+	if g.extras.Missed == nil {
+		g.extras.Missed = map[string]int64{}
+	}
+	g.extras.Missed[g.attributes[place].Field]++
+}
+
 // addValue stores v in an attribute's column. It returns false if v does not fit, or if
 // the row has a value there already.
 func (g *gatherer) addValue(place int, row int32, v schemas.Value) bool {
@@ -148,9 +162,9 @@ func (g *gatherer) addValue(place int, row int32, v schemas.Value) bool {
 	if n := c.len(); n > 0 && c.rowOf(n-1) == int(row) {
 		return false
 	}
-	if v.Kind() != kind {
+	if v.Kind() != kind || kind == schemas.Time || kind == schemas.Date {
 		g.scratch = g.scratch[:0]
-		fitted, ok := g.attributes[place].Fit(v, &g.scratch)
+		fitted, ok := typing.Fit(v, kind, &g.scratch)
 		if !ok {
 			return false
 		}

@@ -90,7 +90,7 @@ func mixedRows(seed uint64, n int) []schemas.Row {
 
 // encode returns rows in batches of a thousand, and the columns that fit them.
 func encode(rows []schemas.Row) (batches []wire.Batch, columns typing.Columns) {
-	var attempts [][]typing.Field
+	var attempts []typing.Census
 	var row []byte
 	for part := range slices.Chunk(rows, 1000) {
 		var encoder wire.RowEncoder
@@ -100,9 +100,9 @@ func encode(rows []schemas.Row) (batches []wire.Batch, columns typing.Columns) {
 			b.Rows = wire.AppendFrame(b.Rows, row)
 		}
 		b.Fields = wire.FieldNames(encoder.Fields())
-		batches, attempts = append(batches, b), append(attempts, encoder.Fields())
+		batches, attempts = append(batches, b), append(attempts, typing.Census{Fields: encoder.Fields()})
 	}
-	columns, _ = columns.Evolve(attempts...)
+	columns = columns.Evolve(typing.Sum(attempts...).Fields, typing.Rules{Complete: true})
 	return batches, columns
 }
 

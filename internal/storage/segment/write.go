@@ -54,6 +54,7 @@ func Write(
 	if err != nil {
 		return manifest.Segment{}, fmt.Errorf("writing %s: %w", path, err)
 	}
+	w.meta.Extras = w.extras
 	return w.meta, nil
 }
 
@@ -85,8 +86,8 @@ func (w *writer) release() {
 func (w *writer) start(out io.Writer, meta manifest.Segment, columns typing.Columns, batches []wire.Batch) {
 	meta.Extent, meta.Offsets = schemas.NoBox(), manifest.Ranges{}
 	w.out, w.meta = out, meta
-	w.attributes = slices.DeleteFunc(slices.Clone(columns), func(c typing.Column) bool { return c.Type == schemas.Null })
-	w.batches = batches
+	w.attributes = slices.DeleteFunc(slices.Clone(columns), func(c schemas.Column) bool { return c.Type == schemas.Null })
+	w.batches, w.extras = batches, manifest.Extras{}
 	w.placeFields()
 	w.schema = fileSchema(w.attributes, typing.SystemColumns[:])
 	paths := columnPaths(w.schema)

@@ -160,7 +160,7 @@ func (l *actionList) putDomain(name string, v any) {
 func (l *actionList) putAdd(s *Snapshot, segment manifest.Segment, dataChange bool) {
 	l.put(action{Add: &addFile{
 		Path: segment.Path, Size: segment.Bytes, ModificationTime: s.Time.UnixMilli(), DataChange: dataChange,
-		Stats: l.nested(statisticsOf(segment, s.Settings.Pairs)),
+		Stats: l.nested(statisticsOf(segment)),
 		Tags:  map[string]string{cellTag: strconv.Itoa(int(segment.Cell)), segmentTag: l.nested(segment)},
 	}})
 }

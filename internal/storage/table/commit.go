@@ -148,9 +148,9 @@ func (c *Change) encode(base *Snapshot) ([]byte, error) {
 	next := &Snapshot{Time: time.Now(), Settings: c.Settings, State: c.State, Layout: c.Layout, Rejects: rejects}
 	info := commitInfo{
 		identity: next.identity(), Parent: base.State.Plan, Timestamp: next.Time.UnixMilli(), Operation: "WRITE",
-		Counts: Counts{Added: len(add), Removed: len(remove), NewRows: rows(add) - rows(remove)},
+		Counts: Counts{Added: len(add), Removed: len(remove), NewRows: manifest.Total(add).Rows - manifest.Total(remove).Rows},
 	}
-	info.Counts.Rows, info.Counts.Segments = rows(base.Segments)+info.Counts.NewRows, len(base.Segments)+len(add)-len(remove)
+	info.Counts.Rows, info.Counts.Segments = manifest.Total(base.Segments).Rows+info.Counts.NewRows, len(base.Segments)+len(add)-len(remove)
 	compaction := len(remove) > 0 && info.Counts.NewRows == 0 && c.keepsData(base)
 	if compaction {
 		info.Operation = "OPTIMIZE"
@@ -235,11 +235,4 @@ func paths(lists ...[]manifest.Segment) map[string]bool {
 		}
 	}
 	return set
-}
-
-func rows(segments []manifest.Segment) (n int64) {
-	for i := range segments {
-		n += segments[i].Rows
-	}
-	return n
 }

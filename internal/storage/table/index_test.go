@@ -12,7 +12,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
-	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -68,7 +67,7 @@ func step(base *Snapshot) Change {
 	c, v := unchanged(base), base.Version+1
 	if v%3 == 0 {
 		c.Remove = slices.Concat(base.Segments[:2], base.Rejects)
-		c.Add = []manifest.Segment{fakeSegment(base, 1, rows(base.Segments[:2]))}
+		c.Add = []manifest.Segment{fakeSegment(base, 1, manifest.Total(base.Segments[:2]).Rows)}
 		return c
 	}
 	c.State.Records += 10
@@ -77,7 +76,7 @@ func step(base *Snapshot) Change {
 		cell := manifest.Cell{ID: c.Layout.NextID, Box: schemas.Plane()}
 		c.Layout = manifest.Layout{Cells: append(slices.Clip(c.Layout.Cells), cell), NextID: cell.ID + 1}
 		name := fmt.Sprint("column ", v)
-		c.State.Columns = append(slices.Clip(c.State.Columns), typing.Column{Name: name, Field: name, Type: schemas.Int})
+		c.State.Columns = append(slices.Clip(c.State.Columns), schemas.Column{Name: name, Field: name, Type: schemas.Int})
 	}
 	return c
 }

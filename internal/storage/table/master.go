@@ -45,9 +45,6 @@ func sameLines(a, b []byte) bool {
 
 // ReconcileMaster makes _master.grid list the newest version, which may be later than s.
 func (s *Snapshot) ReconcileMaster(ctx context.Context, st store.Store) error {
-	if s.Settings.Pairs {
-		return nil
-	}
 	// Look again after each replace: while we were paused, a successor may have
 	// written a newer list, which we have then overwritten.
 	for {
@@ -68,9 +65,6 @@ const masterLag = time.Second
 // CheckMaster returns an error that is ErrCorrupt unless _master.grid lists the
 // newest version, which may be later than s.
 func (s *Snapshot) CheckMaster(ctx context.Context, st store.Store) error {
-	if s.Settings.Pairs {
-		return nil
-	}
 	for start := time.Now(); ; time.Sleep(masterLag / 50) {
 		head, _, stale, err := s.compareMaster(ctx, st)
 		if err != nil || stale == nil {

@@ -22,7 +22,7 @@ import (
 const packedName = logFolder + "/_shapeloom_snapshot"
 
 // packedMagic changes with the encoding, so that other releases pass the file over.
-const packedMagic = 0x534c_0001_0000 + manifest.FormatVersion
+const packedMagic = 0x534c_0002_0000 + manifest.FormatVersion
 
 // worthPacking is false for a small build, whose log is about as quick to load.
 func (s *Snapshot) worthPacking() bool { return s.Version > 1 || len(s.Segments) > 50 }
@@ -70,17 +70,17 @@ func (s *Snapshot) pack() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var p packer
-	p.ints(packedMagic)
-	p.text(string(text))
-	p.ints(int64(len(s.Layout.Cells)))
+	var e encoder
+	e.ints(packedMagic)
+	e.text(string(text))
+	e.ints(int64(len(s.Layout.Cells)))
 	for _, c := range s.Layout.Cells {
-		p.ints(int64(c.ID), c.Indivisible)
-		p.box(c.Box)
+		e.ints(int64(c.ID), c.Indivisible)
+		e.box(c.Box)
 	}
-	p.segments(s.Segments)
-	p.segments(s.Rejects)
-	return binary.LittleEndian.AppendUint32(p, checksum(p)), nil
+	e.segments(s.Segments)
+	e.segments(s.Rejects)
+	return binary.LittleEndian.AppendUint32(e, checksum(e)), nil
 }
 
 // unpack returns nil unless data is whole and in this release's encoding.
@@ -89,103 +89,116 @@ func unpack(data []byte) *Snapshot {
 	if end < 0 || checksum(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
 		return nil
 	}
-	u := unpacker(data[:end])
+	d := decoder(data[:end])
 	var header packedHeader
-	if u.int() != packedMagic || json.Unmarshal(u.bytes(), &header) != nil {
+	if d.int() != packedMagic || json.Unmarshal(d.bytes(), &header) != nil {
 		return nil
 	}
 	s := &Snapshot{
 		Version: header.Version, Time: time.UnixMilli(header.State.Timestamp),
 		Settings: header.Settings, State: header.State.State, Layout: header.Layout,
 	}
-	s.Layout.Cells = unpackList(&u, func() manifest.Cell {
-		return manifest.Cell{ID: manifest.CellID(u.int()), Indivisible: u.int(), Box: u.box()}
+	s.Layout.Cells = unpackList(&d, func() manifest.Cell {
+		return manifest.Cell{ID: manifest.CellID(d.int()), Indivisible: d.int(), Box: d.box()}
 	})
-	s.Segments, s.Rejects = unpackList(&u, u.segment), unpackList(&u, u.segment)
+	s.Segments, s.Rejects = unpackList(&d, d.segment), unpackList(&d, d.segment)
 	return s.finish()
 }
 
-type packer []byte
+type encoder []byte
 
-func (p *packer) ints(values ...int64) {
+func (e *encoder) ints(values ...int64) {
 	for _, v := range values {
-		*p = binary.AppendVarint(*p, v)
+		*e = binary.AppendVarint(*e, v)
 	}
 }
 
-func (p *packer) text(s string) {
-	p.ints(int64(len(s)))
-	*p = append(*p, s...)
+func (e *encoder) text(s string) {
+	e.ints(int64(len(s)))
+	*e = append(*e, s...)
 }
 
-func (p *packer) box(b schemas.Box) {
+func (e *encoder) box(b schemas.Box) {
 	for _, edge := range [...]float64{b.MinX, b.MinY, b.MaxX, b.MaxY} {
-		*p = binary.LittleEndian.AppendUint64(*p, math.Float64bits(edge))
+		*e = binary.LittleEndian.AppendUint64(*e, math.Float64bits(edge))
 	}
 }
 
-func (p *packer) segments(segments []manifest.Segment) {
-	p.ints(int64(len(segments)))
+func (e *encoder) segments(segments []manifest.Segment) {
+	e.ints(int64(len(segments)))
 	for _, s := range segments {
-		p.text(s.Path)
-		p.box(s.Extent)
-		p.ints(int64(s.Cell), s.Rows, s.Bytes, s.Weight, s.MinTime, s.MaxTime,
+		e.text(s.Path)
+		e.box(s.Extent)
+		e.ints(int64(s.Cell), s.Rows, s.Bytes, s.Weight, s.MinTime, s.MaxTime,
 			int64(s.Checksum), s.Tail, int64(s.TailChecksum), int64(len(s.Offsets)))
 		for _, partition := range slices.Sorted(maps.Keys(s.Offsets)) {
-			p.ints(int64(partition), int64(s.Offsets[partition].Start), int64(s.Offsets[partition].End))
+			e.ints(int64(partition), int64(s.Offsets[partition].Start), int64(s.Offsets[partition].End))
+		}
+		e.ints(s.Extras.Rare, int64(len(s.Extras.Missed)))
+		for field, n := range s.Extras.Missed {
+			e.text(field)
+			e.ints(n)
 		}
 	}
 }
 
-// unpacker reads what a packer wrote. Past the end it gives zeros.
-type unpacker []byte
+// decoder reads what an encoder wrote. Past the end it gives zeros.
+type decoder []byte
 
-func (u *unpacker) take(n int) []byte {
-	n = min(max(n, 0), len(*u))
-	taken := (*u)[:n]
-	*u = (*u)[n:]
+func (d *decoder) take(n int) []byte {
+	n = min(max(n, 0), len(*d))
+	taken := (*d)[:n]
+	*d = (*d)[n:]
 	return taken
 }
 
-func (u *unpacker) int() int64 {
-	v, n := binary.Varint(*u)
-	u.take(n)
+func (d *decoder) int() int64 {
+	v, n := binary.Varint(*d)
+	d.take(n)
 	return v
 }
 
 // count reads the length of a list, each of whose items takes a byte or more.
-func (u *unpacker) count() int { return int(min(max(u.int(), 0), int64(len(*u)))) }
+func (d *decoder) count() int { return int(min(max(d.int(), 0), int64(len(*d)))) }
 
-func (u *unpacker) bytes() []byte { return u.take(u.count()) }
+func (d *decoder) bytes() []byte { return d.take(d.count()) }
 
-func (u *unpacker) float() float64 {
+func (d *decoder) float() float64 {
 	var bits [8]byte
-	copy(bits[:], u.take(len(bits)))
+	copy(bits[:], d.take(len(bits)))
 	return math.Float64frombits(binary.LittleEndian.Uint64(bits[:]))
 }
 
-func (u *unpacker) box() schemas.Box {
-	return schemas.Box{MinX: u.float(), MinY: u.float(), MaxX: u.float(), MaxY: u.float()}
+func (d *decoder) box() schemas.Box {
+	return schemas.Box{MinX: d.float(), MinY: d.float(), MaxX: d.float(), MaxY: d.float()}
 }
 
-func (u *unpacker) segment() manifest.Segment {
+func (d *decoder) segment() manifest.Segment {
 	s := manifest.Segment{
-		Path: string(u.bytes()), Extent: u.box(), Cell: manifest.CellID(u.int()),
-		Rows: u.int(), Bytes: u.int(), Weight: u.int(), MinTime: u.int(), MaxTime: u.int(),
-		Checksum: uint32(u.int()), Tail: u.int(), TailChecksum: uint32(u.int()),
+		Path: string(d.bytes()), Extent: d.box(), Cell: manifest.CellID(d.int()),
+		Rows: d.int(), Bytes: d.int(), Weight: d.int(), MinTime: d.int(), MaxTime: d.int(),
+		Checksum: uint32(d.int()), Tail: d.int(), TailChecksum: uint32(d.int()),
 	}
-	if n := u.count(); n > 0 {
+	if n := d.count(); n > 0 {
 		s.Offsets = make(manifest.Ranges, n)
 		for range n {
-			partition := int32(u.int())
-			s.Offsets[partition] = schemas.Range{Start: schemas.Offset(u.int()), End: schemas.Offset(u.int())}
+			partition := int32(d.int())
+			s.Offsets[partition] = schemas.Range{Start: schemas.Offset(d.int()), End: schemas.Offset(d.int())}
+		}
+	}
+	s.Extras.Rare = d.int()
+	if n := d.count(); n > 0 {
+		s.Extras.Missed = make(map[string]int64, n)
+		for range n {
+			field := string(d.bytes())
+			s.Extras.Missed[field] = d.int()
 		}
 	}
 	return s
 }
 
-func unpackList[T any](u *unpacker, item func() T) []T {
-	n := u.count()
+func unpackList[T any](d *decoder, item func() T) []T {
+	n := d.count()
 	if n == 0 {
 		return nil
 	}

@@ -37,9 +37,6 @@ func field(name, primitive string) structField {
 
 // schema returns the Delta schema of s's segments.
 func (l *actionList) schema(s *Snapshot) string {
-	if s.Settings.Pairs {
-		return l.nested(structType{"struct", []structField{field("key", "binary"), field("value", "binary")}})
-	}
 	box := l.nested(structType{"struct", []structField{
 		field("xmin", "float"), field("ymin", "float"), field("xmax", "float"), field("ymax", "float"),
 	}})
@@ -94,11 +91,8 @@ type nullCounts struct {
 	Timestamp *int         `json:"_timestamp,omitzero"`
 }
 
-func statisticsOf(s manifest.Segment, pairs bool) statistics {
+func statisticsOf(s manifest.Segment) statistics {
 	stats := statistics{NumRecords: s.Rows}
-	if pairs {
-		return stats
-	}
 	stats.NullCount.Timestamp = new(0)
 	if !s.Extent.IsEmpty() { // then every row has a box, since those without have a cell of their own
 		stats.NullCount.Box = &schemas.Box{}

@@ -84,7 +84,7 @@ func TestCommitHoldsOnlyWhatChanged(t *testing.T) {
 	x := newIndex(t)
 	x.run(3)
 	untyped := unchanged(x.head())
-	untyped.State.Columns = append(slices.Clip(untyped.State.Columns), typing.Column{Name: "later", Field: "later"})
+	untyped.State.Columns = append(slices.Clip(untyped.State.Columns), schemas.Column{Name: "later", Field: "later"})
 	x.commit(untyped)
 	rewrite := func(edit func(*Change)) {
 		c := unchanged(x.head())
@@ -228,30 +228,15 @@ func TestMaster(t *testing.T) {
 	}
 }
 
-func TestPairs(t *testing.T) {
-	st, ctx, c := store.NewLocal(t.TempDir()), t.Context(), creation()
-	c.Settings.Pairs = true
-	s := must(Commit(ctx, st, nil, c))
-	check(t, errors.Join(s.ReconcileMaster(ctx, st), s.CheckMaster(ctx, st)))
-	if files := names(t, st, ""); len(files) > 0 {
-		t.Errorf("wrote %v", files)
-	}
-	const want = `{"type":"struct","fields":[{"name":"key","type":"binary","nullable":true,"metadata":{}},` +
-		`{"name":"value","type":"binary","nullable":true,"metadata":{}}]}`
-	if got := must(readCommit(ctx, st, 0))[2].Metadata.Schema; got != want {
-		t.Errorf("the schema is %s", got)
-	}
-}
-
 func TestStatisticsAreFiniteAndCover(t *testing.T) {
-	stats := statisticsOf(manifest.Segment{Extent: schemas.Box{MinX: 0.1, MinY: -0.7, MaxX: 0.7, MaxY: 2}, MaxTime: 1500}, false)
+	stats := statisticsOf(manifest.Segment{Extent: schemas.Box{MinX: 0.1, MinY: -0.7, MaxX: 0.7, MaxY: 2}, MaxTime: 1500})
 	low, high := stats.Min.Box, stats.Max.Box
 	if low.MinX > 0.1 || low.MinY > -0.7 || high.MaxX < 0.7 || high.MaxY != 2 || float64(float32(low.MinX)) != low.MinX ||
 		stats.Max.Timestamp != "1970-01-01T00:00:01.500Z" {
 		t.Errorf("got %+v and %+v, %s", low, high, stats.Max.Timestamp)
 	}
 	for _, extent := range []schemas.Box{schemas.NoBox(), schemas.Plane()} {
-		stats := statisticsOf(manifest.Segment{Extent: extent, MinTime: math.MinInt64, MaxTime: 1 << 60}, false)
+		stats := statisticsOf(manifest.Segment{Extent: extent, MinTime: math.MinInt64, MaxTime: 1 << 60})
 		if stats.Min != (bounds{}) || stats.Max != (bounds{}) || (stats.NullCount.Box == nil) != extent.IsEmpty() {
 			t.Errorf("%v gives %+v", extent, stats)
 		}

@@ -55,10 +55,13 @@ func Python(t testing.TB, script string, args ...string) []byte {
 	return out
 }
 
+// Full reports whether to run the long sweeps, as .ci/run does.
+func Full() bool { return os.Getenv("SHAPELOOM_TEST_STRICT") != "" }
+
 // Missing ends a test that lacks something it needs.
 func Missing(t testing.TB, why string) {
 	t.Helper()
-	if os.Getenv("SHAPELOOM_TEST_STRICT") != "" {
+	if Full() {
 		t.Fatal(why)
 	}
 	t.Skip(why)

@@ -85,23 +85,6 @@ func topicID(m *kmsg.MetadataResponseTopic) string {
 	return base64.RawURLEncoding.EncodeToString(m.TopicID[:])
 }
 
-// Compacted reports whether Kafka may remove records from the middle of a topic.
-func (c *Client) Compacted(ctx context.Context, topic string) (bool, error) {
-	described, err := c.admin.DescribeTopicConfigs(ctx, topic)
-	for _, d := range described {
-		err = errors.Join(err, d.Err)
-		for _, config := range d.Configs {
-			if config.Key == "cleanup.policy" {
-				return strings.Contains(config.MaybeValue(), "compact"), nil
-			}
-		}
-	}
-	if err != nil {
-		return false, fmt.Errorf("reading the settings of topic %s: %w", topic, needs("DescribeConfigs", err))
-	}
-	return false, nil
-}
-
 // DeleteRecords deletes the records of each partition given that lie before its offset.
 func (c *Client) DeleteRecords(ctx context.Context, topic string, before map[int32]schemas.Offset) error {
 	if len(before) == 0 {

@@ -1,4 +1,4 @@
-package reducer
+package history
 
 import (
 	"errors"
@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	batchSize    = 256 << 10
-	splitSamples = 8192
+	batchSize     = 256 << 10
+	divideSamples = 8192
 )
 
 // rewrite adds a cell's stored segments to its new rows, and flushes them all.
-func (p *packer) rewrite(h *heap) error {
-	for _, stored := range h.rewrite.Segments {
-		err := p.load(h, stored)
+func (s *sealer) rewrite(b *buffer) error {
+	for _, stored := range b.rewrite.Segments {
+		err := s.load(b, stored)
 		if errors.Is(err, segment.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
 			err = fault.Permanent(err)
 		}
@@ -30,35 +30,41 @@ func (p *packer) rewrite(h *heap) error {
 			return fmt.Errorf("rewriting segment %s: %w", stored.Path, err)
 		}
 	}
-	err := p.flush(h)
-	for _, part := range p.sealed.Parts[h.cell] {
+	err := s.flush(b)
+	for _, part := range s.sealed.Parts[b.cell] {
 		if err == nil {
-			err = p.flush(p.heap(part.ID))
+			err = s.flush(s.buffer(part.ID))
 		}
 	}
 	return err
 }
 
-// load adds a segment's rows to a heap, but for those that the plan replays.
-func (p *packer) load(h *heap, stored manifest.Segment) error {
-	reader, err := segment.Open(p.ctx, p.store, stored)
+// load adds a segment's rows to a buffer, but for those that the plan replays.
+func (s *sealer) load(b *buffer, stored manifest.Segment) error {
+	reader, err := segment.Open(s.ctx, s.Store, stored)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
 	var encoder wire.RowEncoder
 	var row []byte
+	var converted schemas.Shape
 	rows := make([]byte, 0, min(stored.Weight, batchSize))
 	admit := func() error {
-		p.task.Progress()
-		return p.admit(h, wire.Batch{Fields: wire.FieldNames(encoder.Fields()), Rows: rows})
+		s.Progress()
+		return s.admit(b, wire.Batch{Fields: wire.FieldNames(encoder.Fields()), Rows: rows})
 	}
-	err = reader.Scan(p.ctx, func(r *schemas.Row) (err error) {
-		if p.task.Plan.Replayed[r.Partition].Holds(r.Offset) {
-			p.sealed.Dropped++
+	err = reader.Scan(s.ctx, func(r *schemas.Row) (err error) {
+		if s.Plan.Replayed[r.Partition].Holds(r.Offset) {
+			s.drop(b.cell, &r.Origin)
 			return nil
 		}
-		row = encoder.Append(row[:0], &r.Shape, &r.Origin)
+		shape := &r.Shape
+		if types := s.Plan.Settings.Types; len(types) > 0 && b.cell != manifest.RejectCell {
+			converted.Geometry, converted.Attributes = r.Geometry, types.Convert(converted.Attributes[:0], r.Attributes)
+			shape = &converted
+		}
+		row = encoder.Append(row[:0], shape, &r.Origin)
 		if len(rows)+len(row) >= batchSize-8 {
 			err = admit()
 			rows = make([]byte, 0, batchSize)
@@ -72,34 +78,50 @@ func (p *packer) load(h *heap, stored manifest.Segment) error {
 	return admit()
 }
 
-// split divides a cell by the rows at hand, and hands them to its parts. If they
-// coincide, the cell stays whole and h.parts stays nil.
-func (p *packer) split(h *heap, batches []wire.Batch) error {
+// drop counts a stored row that the plan replays, and whether anything takes its place.
+func (s *sealer) drop(cell manifest.CellID, o *schemas.Origin) {
+	unread := s.Unread[o.Partition]
+	s.sealed.Dropped++
+	if cell != manifest.RejectCell {
+		s.sealed.Rederived++
+	}
+	switch {
+	case unread.Absent.Holds(o.Offset):
+		s.sealed.Absent++
+	case cell != manifest.RejectCell && unread.Rejected.Holds(o.Offset):
+		s.sealed.Rejected++
+	}
+	s.Progress()
+}
+
+// divide cuts a cell by the rows at hand, and hands them to its parts. If they
+// coincide, the cell stays whole and b.parts stays nil.
+func (s *sealer) divide(b *buffer, batches []wire.Batch) error {
 	samples, weight, err := sampleRows(batches)
 	if err != nil {
 		return err
 	}
-	for _, stored := range h.rewrite.Segments {
+	for _, stored := range b.rewrite.Segments {
 		weight += stored.Weight
 	}
-	cell := h.rewrite.Cell
-	boxes := cells.Divide(cell.Box, samples, len(h.rewrite.Into))
+	cell := b.rewrite.Cell
+	boxes := cells.Divide(cell.Box, samples, len(b.rewrite.Into))
 	if len(boxes) == 1 {
 		cell.Indivisible = weight
-		p.sealed.Parts[h.cell] = []manifest.Cell{cell}
+		s.sealed.Parts[b.cell] = []manifest.Cell{cell}
 		return nil
 	}
 	parts := make([]manifest.Cell, len(boxes))
 	for i, box := range boxes {
-		parts[i] = manifest.Cell{ID: h.rewrite.Into[i], Box: box}
+		parts[i] = manifest.Cell{ID: b.rewrite.Into[i], Box: box}
 		// Or each new neighbour of a heavy point would cost a rewrite of it.
 		if holdsNearlyAll(box, samples) {
 			parts[i].Indivisible = weight
 		}
 	}
-	p.sealed.Parts[h.cell], h.parts = parts, cells.NewLocator(parts)
+	s.sealed.Parts[b.cell], b.parts = parts, cells.NewLocator(parts)
 	for i := range batches {
-		if err := p.route(h.parts, batches[i]); err != nil {
+		if err := s.route(b.parts, batches[i]); err != nil {
 			return err
 		}
 		batches[i] = wire.Batch{}
@@ -112,7 +134,7 @@ func sampleRows(batches []wire.Batch) (samples []cells.Sample, weight int64, err
 	for _, batch := range batches {
 		weight += int64(len(batch.Rows))
 	}
-	step, random := float64(weight)/splitSamples, rand.New(rand.NewPCG(1, uint64(weight)))
+	step, random := float64(weight)/divideSamples, rand.New(rand.NewPCG(1, uint64(weight)))
 	for _, batch := range batches {
 		for row := range wire.Frames(batch.Rows) {
 			if random.Float64()*step >= float64(len(row)) {
@@ -132,7 +154,8 @@ func sampleRows(batches []wire.Batch) (samples []cells.Sample, weight int64, err
 func holdsNearlyAll(box schemas.Box, samples []cells.Sample) bool {
 	var inside, all float64
 	for _, s := range samples {
-		if all += s.Weight; box.MinX <= s.X && s.X < box.MaxX && box.MinY <= s.Y && s.Y < box.MaxY {
+		all += s.Weight
+		if box.MinX <= s.X && s.X < box.MaxX && box.MinY <= s.Y && s.Y < box.MaxY {
 			inside += s.Weight
 		}
 	}
@@ -140,7 +163,7 @@ func holdsNearlyAll(box schemas.Box, samples []cells.Sample) bool {
 }
 
 // route hands each row to the part that it overlaps most.
-func (p *packer) route(parts *cells.Locator, batch wire.Batch) error {
+func (s *sealer) route(parts *cells.Locator, batch wire.Batch) error {
 	routed := map[manifest.CellID][]byte{}
 	for row := range wire.Frames(batch.Rows) {
 		box, err := schemas.BoxOf(wire.RowGeometry(row))
@@ -151,7 +174,7 @@ func (p *packer) route(parts *cells.Locator, batch wire.Batch) error {
 		routed[part] = wire.AppendFrame(routed[part], row)
 	}
 	for part, rows := range routed {
-		if err := p.pile(p.heap(part), wire.Batch{Fields: batch.Fields, Rows: rows}); err != nil {
+		if err := s.fill(s.buffer(part), wire.Batch{Fields: batch.Fields, Rows: rows}); err != nil {
 			return err
 		}
 	}
