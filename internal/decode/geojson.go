@@ -34,6 +34,7 @@ type geoJSONReader struct {
 func newGeoJSONReader(schemas.Format, Options) (reader, error) { return new(geoJSONReader), nil }
 
 func (r *geoJSONReader) read(_ context.Context, record *schemas.Record, sink Sink) error {
+	r.builder.wkb = reserve(r.builder.wkb, record.Value, '[')
 	return r.sequence.read(record, 0, sink, r)
 }
 

@@ -39,7 +39,7 @@ func (t *tableShape) setText(column string, text []byte) error {
 	case text[0] == '{':
 		return t.setObject(column, text)
 	}
-	err := t.set(geometry.AppendText(t.wkb[:0], text))
+	err := t.set(geometry.AppendText(reserve(t.wkb, text, ','), text))
 	if err == nil {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (t *tableShape) setText(column string, text []byte) error {
 func (t *tableShape) setObject(column string, text []byte) error {
 	t.cell = field.Field{Name: append(t.cell.Name[:0], column...), Value: schemas.TextValue(text)}
 	t.locator.nested = t.locator.nested[:0]
-	g, err := t.locator.geometryOf(t.wkb[:0], &t.cell, 0)
+	g, err := t.locator.geometryOf(reserve(t.wkb, text, '['), &t.cell, 0)
 	t.setNull()
 	if len(g.wkb) > 0 {
 		t.wkb, t.Geometry, t.CRS = g.wkb, g.wkb, g.crs

@@ -55,7 +55,7 @@ func (r *wellKnownReader) readLines(record *schemas.Record, sink Sink) (err erro
 }
 
 func (r *wellKnownReader) parse(transcode func(dst, src []byte) ([]byte, int, error), src []byte) error {
-	wkb, srid, err := transcode(r.shape.Geometry[:0], bytes.TrimPrefix(src, byteOrderMark))
+	wkb, srid, err := transcode(reserve(r.shape.Geometry, src, ','), bytes.TrimPrefix(src, byteOrderMark))
 	r.shape = schemas.Shape{Geometry: wkb, CRS: r.srids.crs(srid)}
 	return err
 }

@@ -7,6 +7,10 @@ import (
 )
 
 func (t *text) sendCSV(ctx context.Context) error {
+	// Only a stream may be slow. A small file is sampled to its last row.
+	if err := t.until(func() bool { return t.size < 0 || len(t.rest) >= readBytes }); err != nil {
+		return err
+	}
 	var header *csv.Header
 	var cause error
 	err := t.until(func() bool {

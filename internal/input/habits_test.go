@@ -159,3 +159,11 @@ func TestArchiveOfSeveralTables(t *testing.T) {
 		}
 	}
 }
+
+func TestRowOfTotals(t *testing.T) {
+	const rows = "n,lon,lat\na,1.5,2\nb,3,4\n"
+	readCases(t, []textCase{
+		{name: "sums", text: rows + "Total,4.5,6", err: `the row "Total" holds the sums`},
+		{name: "a filling station", text: rows + "Total,5,6\n", shapes: []string{`POINT (1.5 2) n="a"`, `POINT (3 4) n="b"`, `POINT (5 6) n="Total"`}},
+	})
+}

@@ -22,6 +22,9 @@ import (
 // windowBytes is how much of a text file is in memory, unless one row is longer.
 const windowBytes = 1 << 20
 
+// keptWindowBytes is the largest window that is kept after a long row.
+const keptWindowBytes = 16 * windowBytes
+
 // text is a window that slides over a text file.
 type text struct {
 	*file
@@ -138,18 +141,19 @@ func (t *text) fill() error {
 	if have > decode.MaxRecordBytes {
 		return fmt.Errorf("line %d: a shape is over the limit of %d MiB, or its end is missing", t.line, decode.MaxRecordBytes>>20)
 	}
-	if size := min(2*have, decode.MaxRecordBytes+1); size > len(t.window) {
-		t.window = make([]byte, min(max(size, 2*len(t.window)), decode.MaxRecordBytes+1))
-	}
-	copy(t.window, t.rest)
-	end, want := have, have+1
+	want := have + 1
 	if have >= readBytes {
-		want = min(2*have, len(t.window))
+		want = min(2*have, decode.MaxRecordBytes+1)
 	}
+	t.resize(want)
+	copy(t.window, t.rest)
+	want = min(want, len(t.window))
+	room := t.window[:min(max(want, windowBytes), len(t.window))]
+	end := have
 	var err error
 	for end < want && err == nil {
 		var n int
-		n, err = t.r.Read(t.window[end:])
+		n, err = t.r.Read(room[end:])
 		end += n
 	}
 	t.rest, t.atEOF = t.window[:end], errors.Is(err, io.EOF)
@@ -157,6 +161,21 @@ func (t *text) fill() error {
 		return fmt.Errorf("after line %d: %w", t.line, err)
 	}
 	return nil
+}
+
+// resize makes room for a long row, and gives that room back after it. The window grows
+// in few steps, and not past the file, since each step leaves the last as garbage.
+func (t *text) resize(want int) {
+	size := len(t.window)
+	switch fits := int64(len(t.rest)) <= t.size; {
+	case want <= windowBytes && size > keptWindowBytes:
+		t.window = make([]byte, windowBytes)
+	case want <= size, fits && int64(size) > t.size:
+	case fits:
+		t.window = make([]byte, min(4*int64(size), t.size+1, decode.MaxRecordBytes+1))
+	default:
+		t.window = make([]byte, min(4*size, decode.MaxRecordBytes+1))
+	}
 }
 
 // until reads until the window is enough, or the file ends.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -41,18 +43,45 @@ func (h *Header) Describe(format schemas.Format) (schemas.Format, error) {
 	if format.Decimal == "" {
 		format.Decimal, err = h.decimalMark(at)
 	}
-	return format, err
+	return format, cmp.Or(err, h.refuseTotals(at))
+}
+
+// refuseTotals finds a sampled row of totals, whose sums would pass for a position.
+// Further down a file they lie off the globe.
+func (h *Header) refuseTotals(at geofield.Columns) error {
+	var sumX, sumY float64
+	for i, row := range h.sample {
+		if at.X < 0 || max(at.X, at.Y) >= len(row) {
+			continue
+		}
+		x, y := sampled(row[at.X]).Value, sampled(row[at.Y]).Value
+		const rounding = 0.01
+		if i > 1 && x != 0 && math.Abs(x-sumX) < rounding && math.Abs(y-sumY) < rounding {
+			if label := slices.IndexFunc(row, totalPattern().MatchString); label >= 0 {
+				return fmt.Errorf("the row %.40q holds the sums of the coordinates above it, which are not a position: delete it", row[label])
+			}
+		}
+		sumX, sumY = sumX+x, sumY+y
+	}
+	return nil
+}
+
+var totalPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^(grand |sub)?(total|sum|gesamt)`) })
+
+// sampled reads a cell before the decimal mark is known. What is not a number is not present.
+func sampled(cell string) (c geofield.Coordinate) {
+	c.Parse([]byte(strings.Replace(cell, ",", ".", 1)), geofield.AxisZ)
+	return c
 }
 
 // holdsText reports whether no fewer of a column's sampled cells are text than numbers.
 func (h *Header) holdsText(column int) bool {
 	texts, numbers := 0, 0
 	for cell := range h.cells(column) {
-		var c geofield.Coordinate
-		if !c.Parse([]byte(strings.Replace(cell, ",", ".", 1)), geofield.AxisZ) {
-			texts++
-		} else if c.Present {
+		if sampled(cell).Present {
 			numbers++
+		} else if !geofield.IsMissing([]byte(cell)) {
+			texts++
 		}
 	}
 	return texts > 0 && texts >= numbers

@@ -64,3 +64,34 @@ func TestStrayQuoteDoesNotHoldUpAFile(t *testing.T) {
 		t.Errorf("the first row has %d bytes", n)
 	}
 }
+
+// threeColumns is a table whose shape is a last field that starts with a digit.
+type threeColumns struct{}
+
+func (threeColumns) Fits(fields [][]byte) bool { return len(fields) == 3 }
+
+func (threeColumns) HasShape(fields [][]byte) bool {
+	return len(fields) == 3 && len(fields[2]) > 0 && fields[2][0]-'0' <= 9
+}
+
+// Taking stray quotes for text only ever adds row ends, so files are still cut between rows.
+func FuzzReader(f *testing.F) {
+	for _, seed := range []string{"a,\",1\nb,\",2\n", "\",\",1\n", "\"a,b,1\nc,d\",2\n", "a,\"\n\n\",1"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		c, _ := csv.NewScanner(",", "")
+		_, want := rows(c, text)
+		r := csv.Reader{Scanner: c, Table: threeColumns{}}
+		for at := 0; at < len(text); {
+			_, n, _ := r.Next(text[at:])
+			at += n
+			if n == 0 || at > want[0] {
+				t.Fatalf("a row of %d bytes ends at %d, and the next cut is at %d", n, at, want[0])
+			}
+			if at == want[0] {
+				want = want[1:]
+			}
+		}
+	})
+}

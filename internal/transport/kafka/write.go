@@ -1,8 +1,10 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -101,8 +103,9 @@ func StampOf(record *kgo.Record) (protocol.Stamp, bool) {
 
 // Joiner turns one writer's records in one partition back into its values.
 type Joiner struct {
-	next  uint32
-	start []byte
+	next uint32
+	// pieces are joined only once all have come, which copies a long value twice and not five times.
+	pieces [][]byte
 }
 
 // Join takes the writer's next record and returns the value that it completes,
@@ -114,12 +117,12 @@ func (j *Joiner) Join(stamp protocol.Stamp, piece []byte) (value []byte, ok bool
 	}
 	j.next++
 	if stamp.More {
-		j.start = append(j.start, piece...)
+		j.pieces = append(j.pieces, bytes.Clone(piece))
 		return nil, false
 	}
-	if j.start == nil {
+	if j.pieces == nil {
 		return piece, true
 	}
-	value, j.start = append(j.start, piece...), nil
+	value, j.pieces = slices.Concat(append(j.pieces, piece)...), nil
 	return value, true
 }
