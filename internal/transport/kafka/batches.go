@@ -109,7 +109,7 @@ func (b *batches) step() (records []*kgo.Record, decompressed int, err error) {
 	encoded := b.rest[:b.firstSize()]
 	b.rest = b.rest[len(encoded):]
 	if encoded[magicAt] != 2 {
-		records, err = b.parse(encoded, true)
+		records, err = b.parse(encoded, 0)
 		for _, r := range records {
 			decompressed += len(r.Key) + len(r.Value)
 		}
@@ -119,12 +119,12 @@ func (b *batches) step() (records []*kgo.Record, decompressed int, err error) {
 	if batch.ReadFrom(encoded) != nil || int32(crc32.Checksum(encoded[crcEnd:], castagnoli)) != batch.CRC {
 		return nil, 0, fmt.Errorf("the batch at offset %d is damaged: its checksum is wrong", batch.FirstOffset)
 	}
-	end := schemas.Offset(batch.FirstOffset) + schemas.Offset(batch.LastOffsetDelta) + 1
+	end := endOf(&batch)
 	switch {
 	case !b.raw && b.uncommitted(&batch), end <= b.next, batch.NumRecords == 0:
 		b.next = max(b.next, end)
-	case batch.Attributes&codecBits == 0:
-		records, err = b.parse(encoded, false)
+	case batch.Attributes&codecBits == 0, batch.NumRecords < 0: // which kgo refuses
+		records, err = b.parse(encoded, end)
 	default:
 		b.open, err = openCompressed(batch)
 	}
@@ -132,23 +132,28 @@ func (b *batches) step() (records []*kgo.Record, decompressed int, err error) {
 }
 
 func (b *batches) nextPart() (records []*kgo.Record, decompressed int, err error) {
-	part, last, err := b.open.next()
+	part, end, last, err := b.open.next()
 	if err != nil {
 		return nil, 0, err
 	}
 	if last {
 		b.open = nil
 	}
-	records, err = b.parse(part, false)
+	records, err = b.parse(part, end)
 	return records, len(part), err
 }
 
-// parse returns a batch's records from next on, and moves next past the batch.
-func (b *batches) parse(encoded []byte, checkCRC bool) ([]*kgo.Record, error) {
+// parse returns a batch's records from next on, and moves next past the batch, whose end is given.
+// An old message set has none, and its checksum is still to be checked.
+func (b *batches) parse(encoded []byte, end schemas.Offset) ([]*kgo.Record, error) {
 	parsed, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		Offset: int64(b.next), Topic: b.topic, Partition: b.partition, KeepControlRecords: b.raw, DisableCRCValidation: !checkCRC,
+		Offset: int64(b.next), Topic: b.topic, Partition: b.partition, KeepControlRecords: b.raw, DisableCRCValidation: end > 0,
 	}, &kmsg.FetchResponseTopicPartition{RecordBatches: encoded}, decompressor, nil)
 	b.next = schemas.Offset(next)
+	// kgo stops in silence at a record that it cannot read, and the next batch would hide the gap.
+	if parsed.Err == nil && b.next < end {
+		return nil, fmt.Errorf("the batch that holds offset %d is damaged: a record cannot be read", b.next)
+	}
 	return parsed.Records, parsed.Err
 }
 
@@ -168,6 +173,10 @@ func (b *batches) uncommitted(batch *kmsg.RecordBatch) bool {
 		b.aborted = slices.Delete(b.aborted, i, i+1)
 	}
 	return true
+}
+
+func endOf(batch *kmsg.RecordBatch) schemas.Offset {
+	return schemas.Offset(batch.FirstOffset) + schemas.Offset(batch.LastOffsetDelta) + 1
 }
 
 func isAbortMarker(batch *kmsg.RecordBatch) bool {

@@ -24,6 +24,8 @@ func FuzzBatches(f *testing.F) {
 	}
 	f.Add(seed, int32(3))
 	f.Add(seed[:14], int32(2))
+	f.Add(seed[:14], int32(-1))
+	f.Add(append([]byte{12, 0, 0, 0, 1, 100, 0}, seed...), int32(4)) // a value longer than its record
 	encoder, _ := zstd.NewWriter(nil)
 	f.Fuzz(func(t *testing.T, records []byte, count int32) {
 		batch := kmsg.RecordBatch{

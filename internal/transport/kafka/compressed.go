@@ -14,6 +14,8 @@ import (
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // partBytes is how much of a compressed batch is decompressed at a time.
@@ -68,9 +70,9 @@ func openCompressed(batch kmsg.RecordBatch) (c *compressedBatch, err error) {
 	return c, nil
 }
 
-// next returns the next records as an uncompressed batch with no valid checksum.
+// next returns the next records as an uncompressed batch with no valid checksum, and its end.
 // After the last part, c must not be used.
-func (c *compressedBatch) next() (encoded []byte, last bool, err error) {
+func (c *compressedBatch) next() (encoded []byte, end schemas.Offset, last bool, err error) {
 	part := c.header
 	part.Attributes &^= codecBits
 	part.NumRecords = 0
@@ -79,7 +81,7 @@ func (c *compressedBatch) next() (encoded []byte, last bool, err error) {
 	for c.left > 0 && c.records.Len() < partBytes {
 		lastAt = c.records.Len()
 		if err := c.copyRecord(); err != nil {
-			return nil, false, c.failed(err)
+			return nil, 0, false, c.failed(err)
 		}
 		c.left--
 		part.NumRecords++
@@ -89,7 +91,7 @@ func (c *compressedBatch) next() (encoded []byte, last bool, err error) {
 	if !last {
 		var record kmsg.Record
 		if err := record.ReadFrom(c.records.Bytes()[lastAt:]); err != nil {
-			return nil, false, c.failed(err)
+			return nil, 0, false, c.failed(err)
 		}
 		part.LastOffsetDelta = record.OffsetDelta
 	}
@@ -99,7 +101,7 @@ func (c *compressedBatch) next() (encoded []byte, last bool, err error) {
 	if last {
 		compressedBatches.Put(c)
 	}
-	return encoded, last, nil
+	return encoded, endOf(&part), last, nil
 }
 
 // copyRecord moves one record, which starts with its length, from the stream to records.
