@@ -103,7 +103,8 @@ func (q *sequence) extent(data []byte, start int) (end int, closed bool) {
 		return q.strayEnd(data, start), false
 	}
 	q.bounds.ByLine = start < q.damagedTo
-	text, n := data[start:], 0
+	text := data[start:]
+	var n int
 	if text[0] == '[' {
 		n, closed = q.bounds.Array(text)
 	} else {

@@ -160,6 +160,15 @@ func TestArchiveOfSeveralTables(t *testing.T) {
 	}
 }
 
+func TestLayerThatNamesNoFileOfAnArchive(t *testing.T) {
+	folder := t.TempDir()
+	write(t, folder, "a.geojson", opening+feature(1)+"]}")
+	_, err := read(t, input.Options{Layer: "b"}, true, zipped(t, folder+"/*.geojson"))
+	wantError(t, err, `--layer names "b"`)
+	write(t, folder, "a.json", `{"b":[{"x":1,"y":2}]}`)
+	same(t, "shapes", must(read(t, input.Options{Layer: "b"}, true, zipped(t, folder+"/*.json"))).shapes, []string{"POINT (1 2)"})
+}
+
 func TestRowOfTotals(t *testing.T) {
 	const rows = "n,lon,lat\na,1.5,2\nb,3,4\n"
 	readCases(t, []textCase{

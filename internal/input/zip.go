@@ -37,7 +37,9 @@ func (f *file) sendZip(ctx context.Context, archivePath string) error {
 	}
 	for _, member := range members {
 		inner := *f
-		inner.source, inner.alone = f.memberSource(member), false
+		inner.source = f.memberSource(member)
+		// A --layer that names no member must be found in each one that is read.
+		inner.alone = f.alone && f.input.Layer != "" && inner.format.Name != gdalFormat
 		inner.folders = slices.Concat(f.folders, folderColumns(strings.Split(path.Dir(member.Name), "/")...))
 		if path.Base(member.Name) == geodatabaseCatalog {
 			err = inner.sendZippedGeodatabase(ctx, &archive.Reader, member.Name)

@@ -10,7 +10,7 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// NoHeight, as a Format's Z, keeps a column named z an attribute.
+// NoHeight as a Format's Z keeps a column named z an attribute.
 const NoHeight = "none"
 
 // ErrNoShape means that no column has a usual name.
