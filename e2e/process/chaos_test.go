@@ -53,7 +53,8 @@ func TestChaos(t *testing.T) {
 	for n := range count {
 		time.Sleep(c.upTo(500 * time.Millisecond))
 		// Faults come in bursts, and the index must move on after each.
-		if c.strike(n); c.dice.IntN(3) == 0 {
+		c.strike(n)
+		if c.dice.IntN(3) == 0 {
 			d.awaitCommit()
 		}
 	}

@@ -164,7 +164,8 @@ func wantLines[T comparable](t *testing.T, p *process, want []T) {
 			wrong = append(wrong, fmt.Sprintf("%+d of %+v", n, value))
 		}
 	}
-	if slices.Sort(wrong); len(wrong) > 0 {
+	slices.Sort(wrong)
+	if len(wrong) > 0 {
 		t.Errorf("%v differs from the topic in %d of %d lines:\n%s", p, len(wrong), len(want), strings.Join(wrong[:min(len(wrong), 10)], "\n"))
 	}
 }

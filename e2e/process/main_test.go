@@ -18,8 +18,8 @@ import (
 	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 )
 
-// patience bounds every wait. It is far above what a quiet machine needs.
-const patience = 2 * time.Minute
+// timeout bounds every wait. It is far above what a quiet machine needs.
+const timeout = 2 * time.Minute
 
 // bin is the folder that the binary is installed in. Any user may read it.
 var bin string
@@ -62,7 +62,7 @@ func slow(t *testing.T) {
 // await polls until ready returns nil, since no other process tells us of its state.
 func await(t *testing.T, ready func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	for err := ready(); err != nil; err = ready() {
 		if t.Failed() || time.Now().After(deadline) {
 			t.Fatalf("gave up waiting: %v", err)

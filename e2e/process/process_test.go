@@ -81,7 +81,8 @@ func spawn(t *testing.T, cmd *exec.Cmd, mayEnd bool) *process {
 		}
 	}()
 	t.Cleanup(func() {
-		if p.kill(); t.Failed() && !mayEnd {
+		p.kill()
+		if t.Failed() && !mayEnd {
 			log := p.stderr.String()
 			t.Logf("%v:\n%s", p, log[max(0, len(log)-3000):])
 		}
@@ -112,7 +113,7 @@ func (p *process) wantExit(code int) {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		p.signal(syscall.SIGQUIT) // for its goroutines' stacks
 		<-p.exited
 	}
@@ -137,7 +138,7 @@ func (p *process) address() string { return p.awaitLog(`listening\W+address\W+([
 
 func (p *process) get(path string) (status int, body string) {
 	p.t.Helper()
-	response, err := (&http.Client{Timeout: patience}).Get("http://" + p.address() + path)
+	response, err := (&http.Client{Timeout: timeout}).Get("http://" + p.address() + path)
 	check(p.t, err)
 	text, err := io.ReadAll(response.Body)
 	check(p.t, errors.Join(err, response.Body.Close()))

@@ -61,7 +61,8 @@ func TestCommitsResume(t *testing.T) {
 				fault.end(victim)
 				d.awaitHead("new", func(head *table.Snapshot) bool { return head.Version > before })
 				took := time.Since(struck)
-				if t.Logf("commits resumed after %.1f s", took.Seconds()); took > fault.bound {
+				t.Logf("commits resumed after %.1f s", took.Seconds())
+				if took > fault.bound {
 					t.Errorf("that is over %v", fault.bound)
 				}
 				d.compare()

@@ -155,7 +155,8 @@ func leastACLsSuffice(t *testing.T, cluster *secured) {
 	for _, p := range processes {
 		_, metrics := p.get("/metrics")
 		p.terminate()
-		if texts = append(texts, metrics, p.stderr.String()); strings.Contains(p.stderr.String(), "AUTHORIZATION") {
+		texts = append(texts, metrics, p.stderr.String())
+		if strings.Contains(p.stderr.String(), "AUTHORIZATION") {
 			t.Errorf("%v was denied something", p)
 		}
 	}

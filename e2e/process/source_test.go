@@ -56,7 +56,7 @@ func (s *source) send(count int) {
 		}
 		records[i] = &kgo.Record{Key: strconv.AppendInt(nil, n, 10), Value: value}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if err := s.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		s.t.Errorf("producing: %v", err)
@@ -84,7 +84,7 @@ func (s *source) flow(rate int) (stop func()) {
 func (s *source) read() (records []*kgo.Record) {
 	consumer := must(kgo.NewClient(kgo.SeedBrokers(s.brokers...), kgo.ConsumeTopics(s.topic)))
 	defer consumer.Close()
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), timeout)
 	defer cancel()
 	for int64(len(records)) < s.sent.Load() {
 		records = append(records, consumer.PollFetches(ctx).Records()...)

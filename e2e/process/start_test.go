@@ -26,7 +26,8 @@ func refusals(t *testing.T, commands map[*exec.Cmd][]string) (logs string) {
 		logs += p.stderr.String()
 	}
 	took := time.Since(began)
-	if t.Logf("within %.1f s:\n%s", took.Seconds(), logs); took > 15*time.Second {
+	t.Logf("within %.1f s:\n%s", took.Seconds(), logs)
+	if took > 15*time.Second {
 		t.Error("that is over 15 s")
 	}
 	return logs

@@ -110,7 +110,8 @@ func (e *Env) Serve(ctx context.Context, m Membership, run func(context.Context,
 
 func (e *Env) session(ctx context.Context, m Membership, run func(context.Context, *Session) error) (err error) {
 	s := &Session{Env: e, role: m.Role}
-	if s.Client, err = e.Kafka.Connect(m.Role); err != nil {
+	s.Client, err = e.Kafka.Connect(m.Role)
+	if err != nil {
 		return err
 	}
 	defer s.Client.Close()
@@ -119,16 +120,19 @@ func (e *Env) session(ctx context.Context, m Membership, run func(context.Contex
 			return err
 		}
 	}
-	if s.control, err = s.Client.Topic(ctx, e.Names().Control); err != nil {
+	s.control, err = s.Client.Topic(ctx, e.Names().Control)
+	if err != nil {
 		return fmt.Errorf("waiting for a committer: %w", err)
 	}
-	if s.shared, err = s.Client.Topic(ctx, m.Topic); err != nil {
+	s.shared, err = s.Client.Topic(ctx, m.Topic)
+	if err != nil {
 		return err
 	}
 	// A member dials at once, so it must start from brokers that answer.
 	live := e.Kafka
 	live.Brokers = s.Client.Brokers()
-	if s.Member, err = live.Join(m.Role+"-group", m.Group, m.Topic, e.SessionTimeout); err != nil {
+	s.Member, err = live.Join(m.Role+"-group", m.Group, m.Topic, e.SessionTimeout)
+	if err != nil {
 		return err
 	}
 	defer s.Member.Close()

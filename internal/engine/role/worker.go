@@ -84,7 +84,8 @@ type workerSession struct {
 }
 
 func (s *workerSession) run(ctx context.Context) (err error) {
-	if s.shuffle, err = s.Client.Topic(ctx, s.Names().Shuffle); err != nil {
+	s.shuffle, err = s.Client.Topic(ctx, s.Names().Shuffle)
+	if err != nil {
 		return err
 	}
 	for {

@@ -94,7 +94,8 @@ func (r *keyring) addPEM(data []byte, password string, wantKeys bool) error {
 func parseKey(block *pem.Block, password []byte) (key crypto.PrivateKey, err error) {
 	der := block.Bytes
 	if x509.IsEncryptedPEMBlock(block) {
-		if der, err = x509.DecryptPEMBlock(block, password); err != nil {
+		der, err = x509.DecryptPEMBlock(block, password)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -111,7 +112,8 @@ func parseKey(block *pem.Block, password []byte) (key crypto.PrivateKey, err err
 }
 
 func (r *keyring) addPKCS12(data []byte, password string) (err error) {
-	if r.certificates, err = pkcs12.DecodeTrustStore(data, password); err == nil {
+	r.certificates, err = pkcs12.DecodeTrustStore(data, password)
+	if err == nil {
 		return nil
 	}
 	key, leaf, others, err := pkcs12.DecodeChain(data, password)

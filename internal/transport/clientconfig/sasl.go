@@ -68,7 +68,8 @@ func (c *Config) bearer(file properties, endpoint string) (sasl.Mechanism, error
 			return strings.TrimSpace(string(text)), err
 		}
 	default:
-		if token, err = c.clientCredentials(file, address); err != nil {
+		token, err = c.clientCredentials(file, address)
+		if err != nil {
 			return nil, err
 		}
 	}

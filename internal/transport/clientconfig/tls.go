@@ -33,7 +33,8 @@ func (c *Config) tlsConfig(file properties) (*tls.Config, error) {
 		config.RootCAs = poolOf(trusted.certificates)
 	}
 	var err error
-	if config.Certificates, err = c.identity(file); err != nil {
+	config.Certificates, err = c.identity(file)
+	if err != nil {
 		return nil, fmt.Errorf("TLS client certificate: %w", err)
 	}
 	algorithm, set := file["ssl.endpoint.identification.algorithm"]

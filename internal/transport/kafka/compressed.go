@@ -115,7 +115,8 @@ func (c *compressedBatch) copyRecord() error {
 		return errors.New("a record has a bad length")
 	}
 	c.limited = io.LimitedReader{R: c.stream, N: int64(width) + length}
-	if _, err = c.records.ReadFrom(&c.limited); err == nil && c.limited.N > 0 {
+	_, err = c.records.ReadFrom(&c.limited)
+	if err == nil && c.limited.N > 0 {
 		err = io.ErrUnexpectedEOF
 	}
 	return err

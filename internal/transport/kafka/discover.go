@@ -35,8 +35,10 @@ func (c Config) Check(ctx context.Context) error {
 		})
 		return cause
 	}
-	if err = reach(); err == nil {
-		if err = reach(); err != nil {
+	err = reach()
+	if err == nil {
+		err = reach()
+		if err != nil {
 			err = fmt.Errorf("Kafka answers, but not at the addresses in its advertised.listeners: %w", err)
 		}
 	}
@@ -58,7 +60,8 @@ func (c *Client) describe(ctx context.Context, request *kmsg.MetadataRequest) (r
 	if err != nil {
 		return nil, err
 	}
-	if response, err = request.RequestWith(ctx, c.kgo); err != nil {
+	response, err = request.RequestWith(ctx, c.kgo)
+	if err != nil {
 		return nil, err
 	}
 	c.seeding.Lock()

@@ -49,7 +49,8 @@ func (c *Client) Resolve(ctx context.Context, topic protocol.Topic, held []schem
 	if t, ok := at.Time(); ok {
 		var err error
 		// Rounding up keeps a record of the same millisecond, but earlier, outside.
-		if after, err = c.listOffsets(ctx, topic, max(0, t.Add(time.Millisecond-1).UnixMilli())); err != nil {
+		after, err = c.listOffsets(ctx, topic, max(0, t.Add(time.Millisecond-1).UnixMilli()))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -95,7 +95,8 @@ func (c *Client) DeleteRecords(ctx context.Context, topic string, before map[int
 		offsets.AddOffset(topic, p, int64(offset), -1)
 	}
 	deleted, err := c.admin.DeleteRecords(ctx, offsets)
-	if err = errors.Join(err, deleted.Error()); err != nil {
+	err = errors.Join(err, deleted.Error())
+	if err != nil {
 		return fmt.Errorf("trimming topic %s: %w", topic, needs("Delete", err))
 	}
 	return nil
