@@ -65,8 +65,8 @@ type Options struct {
 	Format schemas.Format
 	// Registry is the Schema Registry's URL. Credentials in it are not stored.
 	Registry string
-	// Unset names options of the stored Format to go back to their defaults: geometry,
-	// x, y, z, columns, delimiter, decimal or planar-edges.
+	// Unset names options of the stored Format to go back to their defaults, as their
+	// flags do: "geometry", say.
 	Unset []string `for:"Run Replay"`
 	// Types gives fields a column of that type, whatever their values. Null takes a stored one back.
 	Types map[string]schemas.Kind `for:"Build Run Replay"`

@@ -116,7 +116,7 @@ func TestOutsideReadersOnALiveIndex(t *testing.T) {
 
 	commit(c.addFeatures(400, "1", "")...)
 	first := c.note(t)
-	commit(append(slices.Clip(c.addFeatures(20, "2", `,"added":"new"`)), []byte("a reject"))...)
+	commit(append(slices.Clip(c.addFeatures(40, "2", `,"added":"new"`)), []byte("a reject"))...)
 	c.note(t)
 	for range 9 {
 		commit(c.addFeatures(20, "3", "")...)
@@ -126,10 +126,13 @@ func TestOutsideReadersOnALiveIndex(t *testing.T) {
 	}) {
 		t.Fatal("nothing was compacted")
 	}
-	commit(c.addFeatures(20, "4.5", "")...) // widens the column
-	c.note(t)
+	narrow := c.note(t).State.Columns
+	commit(c.addFeatures(40, "4.5", "")...)
+	if widened, _ := c.note(t).State.Columns.Changes(narrow); !widened || len(narrow) <= len(first.State.Columns) {
+		t.Fatal("no column was added, or none widened")
+	}
 	replay := options
-	replay.From, replay.UntilCaughtUp = schemas.Earliest(), false
+	replay.From, replay.UntilCaughtUp, replay.Interval = schemas.Earliest(), false, 0
 	if _, err := shapeloom.Replay(ctx, replay); err != nil {
 		t.Fatal(err)
 	}
@@ -146,7 +149,7 @@ func TestOutsideReadersOnALiveIndex(t *testing.T) {
 		t.Fatal("the log was not cleaned up")
 	}
 	c.Versions = c.Versions[len(c.Versions)-1:]
-	commit(c.addFeatures(20, "5", `,"last":true`)...)
+	commit(c.addFeatures(50, "5", `,"last":true`)...)
 	c.note(t)
 	c.run(t, "log")
 }

@@ -169,11 +169,11 @@ func overlayTypes(stored, given typing.Types) typing.Types {
 
 // displaced names the options that cannot stand beside those given.
 func displaced(given schemas.Format) []string {
-	switch {
-	case given.Geometry != "":
-		return []string{"x", "y", "z"}
-	case given.X != "" || given.Y != "":
-		return []string{"geometry"}
+	if given.Geometry+given.LatLon+given.LonLat != "" {
+		return []string{"geometry", "latlon", "lonlat", "x", "y", "z"}
+	}
+	if given.X+given.Y != "" {
+		return []string{"geometry", "latlon", "lonlat"}
 	}
 	return nil
 }

@@ -118,7 +118,13 @@ def spark(read: Read) -> pa.Table:
 
 
 def duckdb_folder(read: Read) -> pa.Table:
-    return connect().execute("FROM read_parquet(?)", [f"{read.index}/*.parquet"]).to_arrow_table()
+    return connect().execute("FROM read_parquet(?)", [str(read.index)]).to_arrow_table()
+
+
+def polars_folder(read: Read) -> pa.Table:
+    import polars
+
+    return polars.read_parquet(f"{read.index}/**/*.parquet").to_arrow()
 
 
 def geopandas_folder(read: Read) -> pa.Table:
@@ -153,7 +159,7 @@ LOG_READERS: dict[str, Reader] = {
     "duckdb-delta": duckdb_delta,
     "spark": spark,
 }
-FOLDER_READERS = [geopandas_folder, duckdb_folder, gdal_folder, delta_rs]
+FOLDER_READERS = [geopandas_folder, duckdb_folder, polars_folder, gdal_folder, delta_rs]
 WRITERS = {"delta-rs": delta_rs_writes, "spark": spark_writes}
 # duckdb-files is given its files, and looks at each one's footer.
 SKIP_FILES = {"delta-rs", "polars", "duckdb-delta", "spark"}

@@ -1,9 +1,6 @@
 // Package crs names coordinate reference systems and describes them as PROJJSON.
 // It never transforms a coordinate, and needs no PROJ at run time.
-//
-// Its table comes from PROJ's database, which holds the EPSG Geodetic Parameter
-// Dataset (owned by IOGP, https://epsg.org/terms-of-use.html) and Esri's
-// Projection Engine database (Apache 2.0).
+// CREDITS.md has the origin of its table.
 package crs
 
 import (

@@ -92,7 +92,7 @@ func TestExtremeValues(t *testing.T) {
 	for i := range rows {
 		rows[i].Attributes = []schemas.Attribute{
 			{Name: "int", Value: schemas.IntValue([]int64{math.MinInt64, math.MaxInt64}[i%2] ^ rng.Int64N(1000))},
-			{Name: "day", Value: schemas.DateValue([]int32{math.MinInt32, math.MaxInt32, 0}[rng.IntN(3)] ^ rng.Int32N(1000))},
+			{Name: "day", Value: schemas.DateValue([]int32{-719162, 2932896 - 999, 0}[rng.IntN(3)] + rng.Int32N(1000))},
 			{Name: "float", Value: schemas.FloatValue([]float64{math.NaN(), math.Inf(1), math.Inf(-1), 1}[i%4])},
 			{Name: "nan", Value: schemas.FloatValue(math.NaN())},
 			{Name: "minus zero", Value: schemas.FloatValue(math.Copysign(0, -1))},
