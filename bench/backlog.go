@@ -49,7 +49,8 @@ func (b *bench) withKafka(ctx context.Context, use func(kafka) error) error {
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(200_000))
 	if err == nil {
 		defer k.Close()
-		if err = k.createTopic(ctx); err == nil {
+		err = k.createTopic(ctx)
+		if err == nil {
 			err = use(k)
 		}
 	}

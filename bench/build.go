@@ -100,7 +100,8 @@ func (b *bench) writer(ctx context.Context, set dataset.Set, name string, write 
 		if err != nil {
 			return r, err
 		}
-		if r.Bytes, err = readAll(out); err != nil {
+		r.Bytes, err = readAll(out)
+		if err != nil {
 			return r, err
 		}
 		digest, err := b.ask(ctx, "duckdb", job{Action: "digest_output", Set: set, Files: files})

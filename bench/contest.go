@@ -27,7 +27,7 @@ type result struct {
 type contender struct {
 	name string
 	run  func(first bool) (result, error)
-	// aside marks a row that is there for scale: it is no peer, and its answer is another.
+	// aside marks a row that is there for scale: it is not a peer, and its answer differs.
 	aside bool
 
 	results []result
@@ -70,7 +70,8 @@ func (b *bench) contest(ctx context.Context, title, want string, contenders []*c
 			}
 			settle()
 			r, err := c.run(round == 0)
-			if c.failed = err != nil; c.failed {
+			c.failed = err != nil
+			if c.failed {
 				b.fault(fmt.Errorf("%s: %s failed: %w", title, c.name, err))
 				continue
 			}

@@ -49,7 +49,8 @@ func (b *bench) freshness(ctx context.Context, set dataset.Set) error {
 		})
 		err := b.measureFreshness(ctx, k, set, input, store.NewLocal(folder))
 		stop()
-		if deployment.Wait(); err != nil {
+		deployment.Wait()
+		if err != nil {
 			return errors.Join(err, failure)
 		}
 		return nil

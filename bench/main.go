@@ -117,13 +117,15 @@ func (b *bench) run(ctx context.Context) (err error) {
 	if err := b.validate(); err != nil {
 		return err
 	}
-	if b.home, err = filepath.Abs(b.home); err != nil {
+	b.home, err = filepath.Abs(b.home)
+	if err != nil {
 		return err
 	}
 	if err := b.install(ctx); err != nil {
 		return err
 	}
-	if b.scratch, err = os.MkdirTemp(b.home, "scratch-"); err != nil {
+	b.scratch, err = os.MkdirTemp(b.home, "scratch-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)

@@ -194,7 +194,8 @@ func (b *bench) index(ctx context.Context, set dataset.Set, crs schemas.CRS) (st
 		return "", err
 	}
 	folder := filepath.Join(b.scratch, set.ID+"-"+string(crs))
-	if _, err = os.Stat(folder); err != nil {
+	_, err = os.Stat(folder)
+	if err != nil {
 		_, err = b.runOurs(ctx, "build", input, "-o", folder, "--crs", string(crs))
 	}
 	return folder, err
@@ -208,7 +209,8 @@ func querier(name, path string, run func() (result, error)) *contender {
 			return result{}, err
 		}
 		r, err := run()
-		if r.Peak = 0; r.Bytes == 0 {
+		r.Peak = 0
+		if r.Bytes == 0 {
 			r.Bytes = size
 		}
 		return r, err

@@ -34,7 +34,8 @@ func (s Set) read(visit Visitor) error {
 		header, err := rows.Read()
 		for err == nil {
 			var row []string
-			if row, err = rows.Read(); err == nil {
+			row, err = rows.Read()
+			if err == nil {
 				err = s.visitRow(func(name string) string { return row[slices.Index(header, name)] }, visit)
 			}
 		}

@@ -43,7 +43,8 @@ func (s Set) Write(w io.Writer, format string) error {
 func (s Set) writeLines(w io.Writer, appendLine func(dst, wkb []byte, values []schemas.Value) ([]byte, error)) error {
 	var line []byte
 	return s.Each(func(wkb []byte, values []schemas.Value) (err error) {
-		if line, err = appendLine(line[:0], wkb, values); err == nil {
+		line, err = appendLine(line[:0], wkb, values)
+		if err == nil {
 			_, err = w.Write(append(line, '\n'))
 		}
 		return err

@@ -21,7 +21,8 @@ func compare(ctx context.Context, locations ...string) error {
 			if err != nil {
 				return err
 			}
-			if opens[i] = append(opens[i], time.Since(began)); indexes[i] != nil {
+			opens[i] = append(opens[i], time.Since(began))
+			if indexes[i] != nil {
 				_ = indexes[i].Close()
 			}
 			indexes[i] = x
@@ -44,7 +45,8 @@ func compare(ctx context.Context, locations ...string) error {
 			}
 			queries[i] = append(queries[i], time.Since(began))
 		}
-		if total += found[0]; found[0] != found[1] {
+		total += found[0]
+		if found[0] != found[1] {
 			return fmt.Errorf("the window at %g,%g holds %v rows", x, y, found)
 		}
 	}

@@ -93,7 +93,8 @@ func (c commits) Handle(ctx context.Context, r slog.Record) error {
 	}
 	wanted := r.Message == "committed"
 	r.Attrs(func(a slog.Attr) bool {
-		if wanted = wanted || a.Value.String() == "commit"; wanted && a.Key == "took" {
+		wanted = wanted || a.Value.String() == "commit"
+		if wanted && a.Key == "took" {
 			c.took <- a.Value.Duration()
 		}
 		return true
@@ -127,7 +128,7 @@ func grow(ctx context.Context, location string, addrs []string, reach []kgo.Opt)
 	}()
 	defer func() {
 		stop()
-		<-ended
+		<-ended //nolint:errcheck // only waits: a failure before this was reported
 	}()
 
 	fmt.Println("| plan | cells | segments | most in a cell | largest segment / cell size | written / live | heap MiB | goroutines | open files | median plan ms | median commit ms |")
@@ -147,7 +148,8 @@ func grow(ctx context.Context, location string, addrs []string, reach []kgo.Opt)
 		if err != nil {
 			return err
 		}
-		if worst.see(head); plan%max(1, *plans/10) == 0 {
+		worst.see(head)
+		if plan%max(1, *plans/10) == 0 {
 			worst.print(plan, head)
 			worst = tally{}
 		}

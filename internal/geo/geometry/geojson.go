@@ -32,7 +32,7 @@ type Member struct {
 // GeoJSONReader is a JSON scanner that can read geometries too.
 type GeoJSONReader struct {
 	jsonscan.Scanner
-	// Foreign are the last geometry's members that are no part of it, such as crs.
+	// Foreign are the last geometry's members that are not part of it, such as crs.
 	Foreign []Member
 
 	builder

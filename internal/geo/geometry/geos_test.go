@@ -26,7 +26,8 @@ func TestAgreesWithGEOS(t *testing.T) {
 			}
 		}
 		wkb, srid, err := geometry.AppendText(nil, []byte(extended))
-		if expect("EWKB", iso, wkb, err); srid != 5070 {
+		expect("EWKB", iso, wkb, err)
+		if srid != 5070 {
 			t.Fatalf("%.200s has SRID %d", wkt, srid)
 		}
 		parsed, _, err := geometry.AppendWKT(nil, []byte(wkt))

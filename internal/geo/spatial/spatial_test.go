@@ -166,7 +166,7 @@ func arc(p, q Point) float64 {
 	}
 	a, b, c := vector(p)
 	x, y, z := vector(q)
-	return EarthRadius * math.Atan2(math.Hypot(b*z-c*y, math.Hypot(c*x-a*z, a*y-b*x)), a*x+b*y+c*z)
+	return earthRadius * math.Atan2(math.Hypot(b*z-c*y, math.Hypot(c*x-a*z, a*y-b*x)), a*x+b*y+c*z)
 }
 
 func TestSphereAgreesWithAWalkAlongTheEdge(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// EarthRadius is the mean radius of the WGS 84 ellipsoid, in metres.
-const EarthRadius = 6371008.8
+// earthRadius is the mean radius of the WGS 84 ellipsoid, in metres.
+const earthRadius = 6371008.8
 
 const (
 	radians = math.Pi / 180
@@ -50,10 +50,10 @@ func (s *sphere) to(east, y float64) float64 {
 		return a*a + s.cos*cosLatitude(y)*b*b
 	}
 	if h := haversine(east, y-s.Y); h <= 0.5 {
-		return 2 * EarthRadius * math.Asin(math.Sqrt(h))
+		return 2 * earthRadius * math.Asin(math.Sqrt(h))
 	}
 	// The arcsine loses digits on the far side, so measure from the antipode.
-	return EarthRadius * (math.Pi - 2*math.Asin(math.Sqrt(haversine(turn/2-east, y+s.Y))))
+	return earthRadius * (math.Pi - 2*math.Asin(math.Sqrt(haversine(turn/2-east, y+s.Y))))
 }
 
 func (s *sphere) nearest(b schemas.Box) float64 {
@@ -62,7 +62,7 @@ func (s *sphere) nearest(b schemas.Box) float64 {
 	var distance float64
 	switch east := s.longitudeGap(b); {
 	case east == 0:
-		distance = max(south-s.Y, 0, s.Y-north) * radians * EarthRadius
+		distance = max(south-s.Y, 0, s.Y-north) * radians * earthRadius
 	case east < 90:
 		foot := math.Atan2(s.sin, s.cos*math.Cos(east*radians)) / radians
 		distance = s.to(east, max(south, min(foot, north)))
@@ -84,12 +84,12 @@ func (s *sphere) roughly(b schemas.Box) float64 {
 	below, above := latitude(b.MinY)-s.Y, s.Y-latitude(b.MaxY)
 	north, east := sin(max(below, 0, above)*(radians/2)), sin(s.longitudeGap(b)*(radians/2))
 	cos := max(0, s.cos+min(below, above)*radians)
-	return 2*EarthRadius*math.Sqrt(north*north+s.cos*cos*east*east) - micrometre
+	return 2*earthRadius*math.Sqrt(north*north+s.cos*cos*east*east) - micrometre
 }
 
 func (s *sphere) furthest(b schemas.Box) float64 {
 	antipode := sphere{Point{s.X + turn/2, -s.Y}, -s.sin, s.cos}
-	return math.Pi*EarthRadius - antipode.nearest(b) + micrometre
+	return math.Pi*earthRadius - antipode.nearest(b) + micrometre
 }
 
 func (s *sphere) enclosedBy(f *Figure) bool {

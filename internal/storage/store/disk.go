@@ -49,7 +49,8 @@ type eagerFile struct {
 
 func (f *eagerFile) Write(p []byte) (int, error) {
 	n, err := f.file.Write(p)
-	if f.pending += n; f.pending >= 2<<20 {
+	f.pending += n
+	if f.pending >= 2<<20 {
 		f.pending = 0
 		startWriting(f.file)
 	}

@@ -33,7 +33,8 @@ func newModelDisk(top string, failAt int) *modelDisk {
 
 func (d *modelDisk) call(actual func() error, model func()) error {
 	d.before()
-	if d.calls++; d.calls == d.failAt {
+	d.calls++
+	if d.calls == d.failAt {
 		return errDisk
 	}
 	err := actual()

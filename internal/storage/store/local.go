@@ -90,10 +90,12 @@ func (l *local) writeSynced(file string, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = fill(f); err == nil {
+	err = fill(f)
+	if err == nil {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		_ = l.disk.remove(file)
 	}
 	return err
@@ -106,7 +108,8 @@ func (l *local) create(file string) (diskFile, error) {
 	f, err := l.disk.create(file)
 	if errors.Is(err, fs.ErrNotExist) { // the folder was deleted since we made it
 		l.durable.Clear()
-		if err = l.makeFolder(filepath.Dir(file)); err == nil {
+		err = l.makeFolder(filepath.Dir(file))
+		if err == nil {
 			f, err = l.disk.create(file)
 		}
 	}

@@ -27,7 +27,8 @@ func TestOpenRefuses(t *testing.T) {
 		"s3://": "s3://bucket/prefix", "s3://key:hunter2@bucket/index": "AWS_ACCESS_KEY_ID",
 	} {
 		_, err := store.Open(t.Context(), location)
-		if wantError(t, err, words); err != nil && strings.Contains(err.Error(), "hunter2") {
+		wantError(t, err, words)
+		if err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v shows a secret", err)
 		}
 	}

@@ -37,7 +37,7 @@ type Store interface {
 	// after the given one, which includes the folder, in order. A missing folder is empty.
 	List(ctx context.Context, folder, after string) ([]Entry, error)
 
-	// Delete removes files. One that is already gone is no error.
+	// Delete removes files. One that is already gone is not an error.
 	Delete(ctx context.Context, names ...string) error
 
 	// Location returns the path or URL by which other programs reach name.

@@ -213,6 +213,6 @@ func decodeCommit(place string, data []byte) ([]action, error) {
 }
 
 var (
-	errNoInfo   = errors.New("the first line is no commitInfo")
+	errNoInfo   = errors.New("the first line is not a commitInfo action")
 	errChecksum = errors.New("checksum mismatch")
 )

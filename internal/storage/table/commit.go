@@ -48,10 +48,12 @@ func Commit(ctx context.Context, st store.Store, base *Snapshot, c Change) (*Sna
 		return nil, err
 	}
 	if err := st.Create(ctx, commitName(v), data); err != nil {
-		if data, err = readBack(ctx, st, next, err); err != nil {
+		data, err = readBack(ctx, st, next, err)
+		if err != nil {
 			return nil, err
 		}
-		if next, err = base.with(st, data); err != nil { // an earlier call's bytes hold another time
+		next, err = base.with(st, data) // an earlier call's bytes hold another time
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -26,7 +26,7 @@ func TestCorruptions(t *testing.T) {
 	}{
 		"gap":        {2, gone, ErrCorrupt, "gap: "},
 		"no start":   {0, gone, ErrCorrupt, "0.json is missing"},
-		"empty":      {3, func([]byte) []byte { return []byte{} }, ErrCorrupt, "no commitInfo"},
+		"empty":      {3, func([]byte) []byte { return []byte{} }, ErrCorrupt, "not a commitInfo"},
 		"cut":        {3, func(data []byte) []byte { return data[:len(data)/2] }, ErrCorrupt, "unexpected EOF"},
 		"lost line":  {3, func(data []byte) []byte { return data[:bytes.LastIndex(data, []byte(`{"add"`))] }, ErrCorrupt, "checksum mismatch"},
 		"digit":      {1, swap(`\"rows\":7`, `\"rows\":8`), ErrCorrupt, "1.json: checksum mismatch"},

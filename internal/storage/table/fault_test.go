@@ -51,7 +51,8 @@ func (x *index) settle() {
 	want := slices.AppendSeq([]string{MasterName, commitName(head.Version), checkpointName(head.Version), lastCheckpointName, packedName},
 		maps.Keys(paths(head.Segments, head.Rejects)))
 	got := names(x.t, x.st, "", logFolder, manifest.RejectsFolder)
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		x.t.Fatalf("the index holds %v, want %v", got, want)
 	}
 	if last := string(must(x.st.Read(ctx, lastCheckpointName))); last != fmt.Sprintf(`{"version":%d,"size":%d}`, head.Version, 6+len(head.Segments)) {
@@ -103,7 +104,8 @@ func TestLostReplyIsACommit(t *testing.T) {
 	x, creates := newIndex(t), 0
 	faulty := storetest.NewFaulty(x.st, func(op storetest.Op) storetest.Fault {
 		if op.Kind == storetest.Create {
-			if creates++; creates == 1 {
+			creates++
+			if creates == 1 {
 				return storetest.LoseReply
 			}
 		}

@@ -44,7 +44,8 @@ func (j *Janitor) Tidy(ctx context.Context, head *Snapshot) error {
 	sweep := j.now().Sub(j.swept) >= j.retention/sweepsPerRetention
 	var err error
 	if sweep || j.checkpointDue(head) {
-		if head, err = head.Refresh(ctx, j.st); err != nil {
+		head, err = head.Refresh(ctx, j.st)
+		if err != nil {
 			return err
 		}
 	}

@@ -86,7 +86,8 @@ func (l listing) load(ctx context.Context, st store.Store, v schemas.Version) (*
 	base := beforeFirst()
 	if start := newest(l.checkpoints, v); start >= 0 {
 		var err error
-		if base, err = readCheckpoint(ctx, st, start); err != nil {
+		base, err = readCheckpoint(ctx, st, start)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -100,7 +101,8 @@ func (s *Snapshot) Refresh(ctx context.Context, st store.Store) (*Snapshot, erro
 	if !errors.Is(err, errBroken) {
 		return head, err
 	}
-	switch head, err = loadHead(ctx, st); {
+	head, err = loadHead(ctx, st)
+	switch {
 	case err != nil:
 		return nil, err
 	case head.Settings.ID != s.Settings.ID:
@@ -158,7 +160,7 @@ func (s *Snapshot) advance(ctx context.Context, st store.Store, v schemas.Versio
 
 func (c *commitInfo) follows(parent identity) bool { return parent == identity{c.Index, c.Parent} }
 
-// checkReal makes sure that the commit just read as version v is no zombie's.
+// checkReal makes sure that the commit just read as version v is not a zombie's.
 // A zombie stands down, so nothing is ever built on its commit.
 func checkReal(ctx context.Context, st store.Store, v schemas.Version, id identity) error {
 	if doubt, err := checkpointAfter(ctx, st, v); err != nil || !doubt {

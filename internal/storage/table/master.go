@@ -26,10 +26,12 @@ func (s *Snapshot) compareMaster(ctx context.Context, st store.Store) (head *Sna
 	if unread != nil && !errors.Is(unread, fs.ErrNotExist) {
 		return nil, nil, nil, unread
 	}
-	if head, err = s.Refresh(ctx, st); err != nil {
+	head, err = s.Refresh(ctx, st)
+	if err != nil {
 		return nil, nil, nil, err
 	}
-	if want = head.grid(); unread != nil {
+	want = head.grid()
+	if unread != nil {
 		stale = errors.New("is missing")
 	} else if !sameLines(got, want) {
 		stale = fmt.Errorf("does not match version %d of the log", head.Version)

@@ -43,7 +43,8 @@ func loadPacked(ctx context.Context, st store.Store) *Snapshot {
 	}
 	// Clean-up packs the head before it deletes, oldest first. So if the next commit
 	// is absent and then ours is still there, the long log need not be listed.
-	if _, err = readStart(ctx, st, commitName(s.Version+1), 1); errors.Is(err, fs.ErrNotExist) {
+	_, err = readStart(ctx, st, commitName(s.Version+1), 1)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = s.checkStored(ctx, st)
 	} else {
 		s, err = s.follow(ctx, st)

@@ -25,7 +25,7 @@ var (
 	ErrSuperseded = errors.New("superseded")
 	// ErrCorrupt means that stored files are damaged or missing. No retry helps.
 	ErrCorrupt = errors.New("corrupt index")
-	// ErrUnsupported means a Delta table that is no index, or an index in a newer format.
+	// ErrUnsupported means a Delta table that is not an index, or an index in a newer format.
 	ErrUnsupported = errors.New("unsupported table")
 )
 

@@ -50,7 +50,8 @@ func (s subject) want(err, class error) {
 func (s subject) holds(name string, want []byte) {
 	s.Helper()
 	got, err := s.st.Read(s.Context(), name)
-	if s.want(err, nil); !bytes.Equal(got, want) {
+	s.want(err, nil)
+	if !bytes.Equal(got, want) {
 		s.Fatalf("%s holds %d bytes, %.20q; want %d, %.20q", name, len(got), got, len(want), want)
 	}
 }
@@ -119,7 +120,8 @@ func create(s subject) {
 				return nil
 			})
 		}
-		if s.want(racers.Wait(), nil); winners.Load() != 1 {
+		s.want(racers.Wait(), nil)
+		if winners.Load() != 1 {
 			s.Fatalf("%d racers created %s", winners.Load(), name)
 		}
 		s.holds(name, fmt.Append(nil, winner.Load()))
@@ -159,7 +161,10 @@ func ranges(s subject) {
 			got, err := s.readAt("f", int64(start), end-start)
 			if end > len(text) {
 				s.want(err, io.ErrUnexpectedEOF)
-			} else if s.want(err, nil); string(got) != text[start:end] {
+				continue
+			}
+			s.want(err, nil)
+			if string(got) != text[start:end] {
 				s.Fatalf("[%d, %d) is %q", start, end, got)
 			}
 		}

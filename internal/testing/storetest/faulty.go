@@ -86,25 +86,6 @@ func At(ordinal int, fault Fault) Hook {
 	}
 }
 
-// Pause returns a Hook that holds the first operation that matches, and all that
-// come after it, as SIGSTOP would. It closes paused then, and holds until resume
-// is called, which may be done twice.
-func Pause(match func(Op) bool) (hook Hook, paused <-chan struct{}, resume func()) {
-	reached, resumed := make(chan struct{}), make(chan struct{})
-	reach := sync.OnceFunc(func() { close(reached) })
-	return func(op Op) Fault {
-		if match(op) {
-			reach()
-		}
-		select {
-		case <-reached:
-			<-resumed
-		default:
-		}
-		return None
-	}, reached, sync.OnceFunc(func() { close(resumed) })
-}
-
 // Faulty is one process's view of a store, with faults.
 type Faulty struct {
 	inner   store.Store

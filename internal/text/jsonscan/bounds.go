@@ -19,7 +19,7 @@ type Bounds struct {
 }
 
 // Object returns the length of the object that text starts with, or 0 if it needs more
-// text. If its quotes or brackets do not pair up, or it is no object, whole is false and
+// text. If its quotes or brackets do not pair up, or it is not an object, whole is false and
 // the length runs at most to where the next object seems to start.
 func (b *Bounds) Object(text []byte, atEOF bool) (n int, whole bool) {
 	if len(text) == 0 || text[0] != '{' {

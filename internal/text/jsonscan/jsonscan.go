@@ -78,7 +78,8 @@ func (s *Scanner) Peek() byte {
 
 // End fails unless only white space is left.
 func (s *Scanner) End() {
-	if s.Peek(); s.at < len(s.data) {
+	s.Peek()
+	if s.at < len(s.data) {
 		s.expected("no more text")
 	}
 }
@@ -214,7 +215,8 @@ func (s *Scanner) Pair() (x, y float64, ok bool) {
 	rest, comma := cutMark(rest[n:], ',')
 	y, m := number.JSONPrefix(rest)
 	rest, closed := cutMark(rest[m:], ']')
-	if ok = ok && comma && closed && n > 0 && m > 0; ok {
+	ok = ok && comma && closed && n > 0 && m > 0
+	if ok {
 		s.at = len(s.data) - len(rest)
 	}
 	return x, y, ok

@@ -48,7 +48,8 @@ func FuzzAgainstJSONText(f *testing.F) {
 		}
 		if want, err := jsontext.AppendUnquote(nil, value); err == nil {
 			var s jsonscan.Scanner
-			if s.Reset(data, 0); !bytes.Equal(s.Text(), want) {
+			s.Reset(data, 0)
+			if !bytes.Equal(s.Text(), want) {
 				t.Fatalf("%q is not read as %q", data, want)
 			}
 		}
