@@ -49,10 +49,10 @@ func (b *bench) withKafka(ctx context.Context, use func(kafka) error) error {
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(200_000))
 	if err == nil {
 		defer k.Close()
-		err = k.createTopic(ctx)
-		if err == nil {
-			err = use(k)
-		}
+		err = k.createTopic(ctx, topic)
+	}
+	if err == nil {
+		err = use(k)
 	}
 	died := ctx.Err() != nil
 	stop()
@@ -74,7 +74,7 @@ func freePorts(ctx context.Context) (ports [2]string, err error) {
 	return ports, nil
 }
 
-func (k kafka) createTopic(ctx context.Context) error {
+func (k kafka) createTopic(ctx context.Context, topic string) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	for k.Ping(ctx) != nil && ctx.Err() == nil {
@@ -121,30 +121,43 @@ func (b *bench) backlog(ctx context.Context, set dataset.Set) error {
 		if err := errors.Join(err, k.Flush(ctx), acknowledged.Err()); err != nil {
 			return err
 		}
-		// Nobody should pay for warming the broker up.
-		if _, err := k.consume(ctx, records); err != nil {
-			return err
-		}
-		contenders := []*contender{
-			b.writer(ctx, set, ours, func(out string) (result, error) {
-				return b.runOurs(ctx, "run", out, "--brokers", k.address, "--topic", topic, "--from", "earliest", "--until-caught-up")
-			}),
-			{name: "just consuming", aside: true, run: func(bool) (result, error) { return k.consume(ctx, records) }},
-		}
+		contenders := []*contender{b.catchUp(ctx, k, set, topic)}
 		if b.wants("spark") {
-			contenders = append(contenders, b.writer(ctx, set, "spark", func(out string) (result, error) {
-				return b.ask(ctx, "spark", job{Action: "backlog", Set: set, Input: topic, Output: out, Brokers: k.address})
-			}))
+			contenders = append(contenders, b.peerCatchUp(ctx, k, set, topic, "spark"))
 		}
-		b.contest(ctx, "backlog on Apache Kafka, "+set.ID, want, contenders)
-		fmt.Printf("\nshapeloom indexes %.0f records a second, %.0f%% of the rate of just consuming them.\n",
-			float64(records)/contenders[0].seconds(), 100*contenders[1].seconds()/contenders[0].seconds())
-		return nil
+		return b.backlogContest(ctx, k, set, topic, records, want, contenders)
 	})
 }
 
-// consume reads the topic and does nothing with it.
-func (k kafka) consume(ctx context.Context, records int) (result, error) {
+// catchUp is shapeloom indexing all that a topic holds.
+func (b *bench) catchUp(ctx context.Context, k kafka, set dataset.Set, topic string, flags ...string) *contender {
+	return b.writer(ctx, set, ours, func(out string) (result, error) {
+		args := []string{"run", out, "--brokers", k.address, "--topic", topic, "--from", "earliest", "--until-caught-up"}
+		return b.runOurs(ctx, append(args, flags...)...)
+	})
+}
+
+func (b *bench) peerCatchUp(ctx context.Context, k kafka, set dataset.Set, topic, peer string) *contender {
+	return b.writer(ctx, set, peer, func(out string) (result, error) {
+		return b.ask(ctx, peer, job{Action: "backlog", Set: set, Input: topic, Output: out, Brokers: k.address})
+	})
+}
+
+// backlogContest runs the contenders beside a consumer that does nothing.
+func (b *bench) backlogContest(ctx context.Context, k kafka, set dataset.Set, topic string, records int, want string, contenders []*contender) error {
+	idle := &contender{name: "just consuming", aside: true, run: func(bool) (result, error) { return k.consume(ctx, topic, records) }}
+	// Nobody should pay for warming the broker up.
+	if _, err := idle.run(false); err != nil {
+		return err
+	}
+	b.contest(ctx, "backlog on Apache Kafka, "+set.ID, want, append(contenders, idle))
+	fmt.Printf("\nshapeloom indexes %.0f records a second, %.0f%% of the rate of just consuming them.\n",
+		float64(records)/contenders[0].seconds(), 100*idle.seconds()/contenders[0].seconds())
+	return nil
+}
+
+// consume reads a topic and does nothing with it.
+func (k kafka) consume(ctx context.Context, topic string, records int) (result, error) {
 	start := time.Now()
 	client, err := kgo.NewClient(kgo.SeedBrokers(k.address), kgo.ConsumeTopics(topic),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxPartitionBytes(4<<20))

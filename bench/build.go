@@ -87,7 +87,7 @@ func (b *bench) expected(ctx context.Context, set dataset.Set) (string, error) {
 // writer is a contender that writes a whole set, which DuckDB then reads back.
 func (b *bench) writer(ctx context.Context, set dataset.Set, name string, write func(out string) (result, error)) *contender {
 	out := filepath.Join(b.scratch, "output.parquet")
-	if name == ours || name == "spark" {
+	if name == ours || name == "spark" || name == "librdkafka" {
 		out = filepath.Join(b.scratch, "output")
 	}
 	return &contender{name: name, run: func(first bool) (result, error) {
@@ -104,7 +104,11 @@ func (b *bench) writer(ctx context.Context, set dataset.Set, name string, write 
 		if err != nil {
 			return r, err
 		}
-		digest, err := b.ask(ctx, "duckdb", job{Action: "digest_output", Set: set, Files: files})
+		check := "digest_output"
+		if name == "librdkafka" {
+			check = "digest_files" // delta-rs cannot write GeoParquet's metadata
+		}
+		digest, err := b.ask(ctx, "duckdb", job{Action: check, Set: set, Files: files})
 		r.Answer = digest.Answer
 		return r, err
 	}}
@@ -121,7 +125,7 @@ func parquetFiles(ctx context.Context, tool, out string) (files []string, err er
 			files = append(files, filepath.Join(out, segment.Path))
 		}
 		return files, nil
-	case "spark":
+	case "spark", "librdkafka":
 		return filepath.Glob(filepath.Join(out, "*.parquet"))
 	default:
 		return []string{out}, nil

@@ -29,6 +29,8 @@ type contender struct {
 	run  func(first bool) (result, error)
 	// aside marks a row that is there for scale: it is not a peer, and its answer differs.
 	aside bool
+	// everyRound has it repeated however slow it is.
+	everyRound bool
 
 	results []result
 	failed  bool
@@ -65,7 +67,7 @@ func (b *bench) contest(ctx context.Context, title, want string, contenders []*c
 			}
 		}
 		for i, c := range contenders {
-			if c.failed || i > 0 && c.seconds() > 1.3*fastest || ctx.Err() != nil {
+			if c.failed || i > 0 && !c.everyRound && c.seconds() > 1.3*fastest || ctx.Err() != nil {
 				continue
 			}
 			settle()

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -43,9 +42,12 @@ var (
 	works = map[string]func(*bench, context.Context, dataset.Set) error{
 		"build": (*bench).build, "scale": (*bench).scale,
 		"window": (*bench).window, "nearest": (*bench).nearest, "cold": (*bench).cold,
-		"backlog": (*bench).backlog, "freshness": (*bench).freshness,
+		"backlog": (*bench).backlog, "freshness": (*bench).freshness, "cores": (*bench).cores,
 	}
-	peerNames = []string{"duckdb", "pyarrow", "sedonadb", "gpio", "gdal", "flatgeobuf", "postgis", "spark"}
+	// pingWorks have an input of their own, whatever the sets.
+	pingWorks = map[string]func(*bench, context.Context) error{"pings": (*bench).pings, "formats": (*bench).recordFormats}
+	workNames = []string{"build", "cores", "window", "nearest", "cold", "backlog", "pings", "formats", "freshness", "scale"}
+	peerNames = []string{"duckdb", "pyarrow", "sedonadb", "gpio", "gdal", "flatgeobuf", "postgis", "spark", "librdkafka"}
 )
 
 func main() {
@@ -68,12 +70,12 @@ func parseFlags() *bench {
 	list := func(p *[]string, name string, all []string) {
 		pflag.StringSliceVar(p, name, all, "which "+name+" to run, separated by commas")
 	}
-	list(&b.works, "works", []string{"build", "window", "nearest", "cold", "backlog", "freshness", "scale"})
+	list(&b.works, "works", workNames)
 	list(&b.sets, "sets", dataset.Names)
 	list(&b.formats, "formats", dataset.Formats)
 	list(&b.peers, "peers", peerNames)
 	pflag.Uint64Var(&b.seed, "seed", 1, "seed of the synthetic sets and the windows")
-	pflag.Float64Var(&b.size, "size", 1, "size of the synthetic sets; 1 is 2M polygons and 5M points")
+	pflag.Float64Var(&b.size, "size", 1, "size of the synthetic sets; 1 is 2M polygons, 5M points and 3M pings")
 	pflag.IntVar(&b.repeats, "repeats", 3, "runs of shapeloom and of the peers within 1.3 times the fastest; the others run once")
 	pflag.IntVar(&b.windows, "windows", 100, "queries in a run; the first half warms up")
 	pflag.IntVar(&b.rate, "rate", 50_000, "records a second for freshness")
@@ -109,7 +111,7 @@ func (b *bench) validate() error {
 	if min(b.repeats, b.windows, b.rate) < 1 || b.duration <= 0 {
 		return errors.New("--repeats, --windows, --rate and --duration must be positive")
 	}
-	return errors.Join(within("works", b.works, slices.Sorted(maps.Keys(works))), within("sets", b.sets, dataset.Names),
+	return errors.Join(within("works", b.works, workNames), within("sets", b.sets, dataset.Names),
 		within("formats", b.formats, dataset.Formats), within("peers", b.peers, peerNames))
 }
 
@@ -140,11 +142,12 @@ func (b *bench) run(ctx context.Context) (err error) {
 			strings.Join(os.Args[1:], " "), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	}
 	for _, work := range b.works {
-		for _, name := range b.sets {
-			set, err := dataset.Find(name, b.seed, b.size, b.data)
-			if err == nil {
-				err = works[work](b, ctx, set)
-			}
+		inputs := b.sets
+		if pingWorks[work] != nil {
+			inputs = []string{"pings"}
+		}
+		for _, name := range inputs {
+			err := b.do(ctx, work, name)
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -154,6 +157,17 @@ func (b *bench) run(ctx context.Context) (err error) {
 		}
 	}
 	return errors.Join(b.faults...)
+}
+
+func (b *bench) do(ctx context.Context, work, input string) error {
+	if onPings := pingWorks[work]; onPings != nil {
+		return onPings(b, ctx)
+	}
+	set, err := dataset.Find(input, b.seed, b.size, b.data)
+	if err != nil {
+		return err
+	}
+	return works[work](b, ctx, set)
 }
 
 // fault notes a failure and lets the run go on, since the rest is still worth having.

@@ -10,9 +10,8 @@ import time
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-Rows = TypeVar("Rows")
 Window = tuple[float, float, float, float]
 
 NEAREST = 10
@@ -30,7 +29,7 @@ GEO = json.dumps(
         },
     }
 )
-SQL_TYPES = {"int": "BIGINT", "float": "DOUBLE", "text": "STRING"}
+SQL_TYPES = {"int": "BIGINT", "float": "DOUBLE", "text": "STRING", "time": "TIMESTAMPTZ"}
 
 
 @dataclass
@@ -83,7 +82,7 @@ def centre(window: Window) -> tuple[float, float]:
     return window[0] / 2 + window[2] / 2, window[1] / 2 + window[3] / 2
 
 
-def widening(window: Window, within: Callable[[Window], tuple[Rows, list[float]]]) -> Rows:
+def widening[Rows](window: Window, within: Callable[[Window], tuple[Rows, list[float]]]) -> Rows:
     """Find the nearest rows without a tree, starting from a window that nearly always holds them.
 
     A real user would have to guess that window, so this flatters the peer.
@@ -98,7 +97,7 @@ def widening(window: Window, within: Callable[[Window], tuple[Rows, list[float]]
     raise ValueError(f"fewer than {NEAREST} rows")
 
 
-def time_queries(
+def time_queries[Rows](
     job: Job, ask: Callable[[Window], Rows], geometries: Callable[[Rows], Iterable[bytes]]
 ) -> dict[str, Any]:
     """Ask about every window. The first half only warms up, so no timed answer was asked for before."""

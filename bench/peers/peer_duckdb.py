@@ -60,17 +60,23 @@ def digest_input(job: Job) -> dict[str, Any]:
     return digest(job, f"SELECT *, ST_AsWKB(g)::BLOB AS geometry FROM ({source(job)})")
 
 
+def files(job: Job) -> str:
+    return "[" + ", ".join(map(literal, job.details["files"])) + "]"
+
+
 def digest_output(job: Job) -> dict[str, Any]:
-    files = "[" + ", ".join(map(literal, job.details["files"])) + "]"
-    metadata = db.execute(f"SELECT value FROM parquet_kv_metadata({files}) WHERE key = 'geo'").fetchall()
+    metadata = db.execute(f"SELECT value FROM parquet_kv_metadata({files(job)}) WHERE key = 'geo'").fetchall()
     described = [json.loads(geo) for (geo,) in metadata]
     covered = [geo for geo in described if "covering" in geo["columns"][geo["primary_column"]]]
     if len(covered) != len(job.details["files"]):
         raise ValueError("the output is not GeoParquet with a covering")
-    geometry = covered[0]["primary_column"]
+    return digest_files(job, covered[0]["primary_column"])
+
+
+def digest_files(job: Job, geometry: str = "geometry") -> dict[str, Any]:
     # GDAL reads an empty CSV field as empty text, and the others as null.
     values = ", ".join(f"nullif({name}::STRING, '') AS {name}" for name in job.columns)
-    return digest(job, f"SELECT {geometry}::BLOB AS geometry, {values} FROM read_parquet({files})")
+    return digest(job, f"SELECT {geometry}::BLOB AS geometry, {values} FROM read_parquet({files(job)})")
 
 
 def query(job: Job) -> dict[str, Any]:
@@ -93,4 +99,11 @@ def query(job: Job) -> dict[str, Any]:
     return time_queries(job, window if job.action == "window" else nearest, lambda rows: (row[0] for row in rows))
 
 
-serve(build=build, window=query, nearest=query, digest_input=digest_input, digest_output=digest_output)
+serve(
+    build=build,
+    window=query,
+    nearest=query,
+    digest_input=digest_input,
+    digest_output=digest_output,
+    digest_files=digest_files,
+)

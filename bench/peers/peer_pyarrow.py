@@ -90,21 +90,29 @@ def outward(edges: NDArray[np.float64], direction: float) -> Any:
     return np.where((narrow - edges) * direction < 0, np.nextafter(narrow, np.float32(direction)), narrow)
 
 
+def narrow_box(box: list[Any]) -> Any:
+    narrow = [outward(edges, way) for edges, way in zip(box, (-1e30, -1e30, 1e30, 1e30), strict=True)]
+    return pa.StructArray.from_arrays(narrow, CORNERS)
+
+
+def curve_order(keys: NDArray[np.uint32]) -> Any:
+    """Sort the key and the position as one integer, which is quicker than argsort."""
+    order = keys.astype(np.uint64) << np.uint64(32) | np.arange(len(keys), dtype=np.uint64)
+    order.sort()
+    return order.astype(np.uint32)
+
+
 def build(job: Job) -> None:
     def prepare(batch: Any) -> tuple[Any, Any]:
         wkb, box = geometries(job, batch)
-        narrow = [outward(edges, way) for edges, way in zip(box, (-1e30, -1e30, 1e30, 1e30), strict=True)]
         columns = {name: batch[name] for name in job.columns}
-        columns |= {"geometry": wkb, "bbox": pa.StructArray.from_arrays(narrow, CORNERS)}
+        columns |= {"geometry": wkb, "bbox": narrow_box(box)}
         return pa.record_batch(columns), hilbert((box[0] + box[2]) / 2, (box[1] + box[3]) / 2)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         batches, keys = zip(*pool.map(prepare, read(job).to_batches()), strict=True)
         table = pa.Table.from_batches(batches).combine_chunks().replace_schema_metadata({"geo": GEO})
-        # Sorting the key and the position as one integer is quicker than argsort.
-        order = np.concatenate(keys).astype(np.uint64) << np.uint64(32) | np.arange(len(table), dtype=np.uint64)
-        order.sort()
-        rows, step = order.astype(np.uint32), job.group_rows or 1 << 17
+        rows, step = curve_order(np.concatenate(keys)), job.group_rows or 1 << 17
         with pq.ParquetWriter(
             job.output,
             table.schema,
@@ -118,4 +126,5 @@ def build(job: Job) -> None:
                 writer.write_table(group)
 
 
-serve(build=build)
+if __name__ == "__main__":
+    serve(build=build)
