@@ -98,6 +98,8 @@ func (b *bench) install(ctx context.Context) error {
 	})
 	conda("gdal", []string{"gdal=3.13", "libgdal-arrow-parquet"}, "gdal", "flatgeobuf")
 	conda("postgis", []string{"postgis=3.6"}, "postgis")
+	// Sedona is built for no Spark after 4.1, which fails on Java 25.
+	conda("jdk", []string{"openjdk=21"}, "spark")
 	install("jars", text(pom), func(path string) error {
 		return quietly(ctx, "mvn", "-B", "-f", pom, "dependency:copy-dependencies", "-DoutputDirectory="+path,
 			"-DincludeArtifactIds=sedona-spark-shaded-4.1_2.13,spark-sql-kafka-0-10_2.13,"+

@@ -108,7 +108,8 @@ func (b *bench) ask(ctx context.Context, peer string, j job) (result, error) {
 			"--conf", "spark.ui.enabled=false", "--conf", "spark.driver.host=127.0.0.1", "--conf", "spark.local.dir=" + b.scratch,
 			"--conf", "spark.sql.warehouse.dir=" + b.scratch,
 		}
-		environment = append(environment, "SPARK_LOCAL_IP=127.0.0.1", "PYSPARK_PYTHON="+python, "PYSPARK_DRIVER_PYTHON="+python)
+		environment = append(environment, "SPARK_LOCAL_IP=127.0.0.1", "PYSPARK_PYTHON="+python, "PYSPARK_DRIVER_PYTHON="+python,
+			"JAVA_HOME="+filepath.Join(b.home, "jdk", "lib", "jvm"))
 	}
 	l, err := measure(ctx, environment, append(args, filepath.Join(peersFolder, "peer_"+peer+".py"), string(argument))...)
 	if err != nil {

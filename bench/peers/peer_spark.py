@@ -14,9 +14,9 @@ spark = (
     .config("spark.kryo.registrator", "org.apache.sedona.core.serde.SedonaKryoRegistrator")
     .config("spark.sql.shuffle.partitions", os.cpu_count())
     .config("spark.hadoop.parquet.compression.codec.zstd.level", 3)
+    .config("spark.log.level", "ERROR")
     .getOrCreate()
 )
-spark.sparkContext.setLogLevel("ERROR")
 
 
 def write(job: Job, records: Any, folder: str) -> None:
