@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,15 +12,17 @@ func TestDiskUseCountsEachFileOnce(t *testing.T) {
 	root := t.TempDir()
 	for name, size := range map[string]int{"counted-closed": 1, "counted-open": 20, "counted-unlinked": 300, "segment": 4000} {
 		path := filepath.Join(root, name)
-		err := os.WriteFile(path, make([]byte, size), 0o600)
-		if name != "counted-closed" {
-			f, failure := os.Open(path)
-			defer f.Close()
-			err = errors.Join(err, failure)
+		if err := os.WriteFile(path, make([]byte, size), 0o600); err != nil {
+			t.Fatal(err)
 		}
+		if name == "counted-closed" {
+			continue
+		}
+		f, err := os.Open(path)
 		if err != nil {
 			t.Fatal(err)
 		}
+		defer f.Close()
 	}
 	if err := os.Remove(filepath.Join(root, "counted-unlinked")); err != nil {
 		t.Fatal(err)
