@@ -28,11 +28,15 @@ var rejectFields = func() (names []string) {
 // room to pass the weight at which it is divided, and a file room for its footer.
 func SegmentLimit(cellSize int64) int64 { return cellSize * 7 / 4 }
 
+// rowOverhead is about what segment.Write takes for each row, beside the row itself.
+const rowOverhead = 64
+
 // buffer is the rows of one cell that are not yet in a segment.
 type buffer struct {
 	cell    manifest.CellID
 	batches []wire.Batch
 	weight  int64
+	rows    int64
 	// rewrite is the cell's upkeep, if any.
 	rewrite *protocol.Rewrite
 	// parts is set once the cell is divided. Its rows then go to their buffers.
@@ -98,8 +102,11 @@ func (s *sealer) fill(b *buffer, batch wire.Batch) error {
 		b.batches = append(b.batches, wire.Batch{Fields: batch.Fields, Rows: batch.Rows[:n]})
 		b.weight += int64(n)
 		s.weight += int64(n)
+		for range wire.Frames(batch.Rows[:n]) {
+			b.rows++
+		}
 		batch.Rows = batch.Rows[n:]
-		if len(batch.Rows) > 0 {
+		if len(batch.Rows) > 0 || b.rows*rowOverhead > s.Memory {
 			if err := s.flush(b); err != nil {
 				return err
 			}
@@ -131,7 +138,7 @@ func (s *sealer) flush(b *buffer) error {
 	}
 	batches := b.batches
 	s.weight -= b.weight
-	b.batches, b.weight = nil, 0
+	b.batches, b.weight, b.rows = nil, 0, 0
 	if b.rewrite != nil && len(b.rewrite.Into) > 0 && s.sealed.Parts[b.cell] == nil {
 		if err := s.divide(b, batches); err != nil || b.parts != nil {
 			return err
