@@ -50,7 +50,7 @@ const (
 type Options struct {
 	// Index is a folder or s3://bucket/prefix.
 	Index string `for:"Build Run Replay"`
-	// Brokers are Kafka's addresses. Without them Build runs a broker of its own.
+	// Brokers are Kafka's addresses. Build needs none.
 	Brokers []string
 	// Kafka carries TLS and SASL.
 	Kafka []kgo.Opt

@@ -25,8 +25,8 @@ import (
 
 // A bounded command rides out a short outage, and then says what is wrong.
 const (
-	boundedTries    = 8
-	boundedPatience = time.Minute
+	boundedTries   = 8
+	boundedTimeout = time.Minute
 )
 
 // pipeline is the roles of one process, and what they share.
@@ -65,7 +65,7 @@ func reachable(ctx context.Context, st store.Store) error {
 	const wait = 10 * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("no answer from %s in %v", st.Location(""), wait))
 	defer cancel()
-	return fault.Retry(ctx, startPatience, func() error {
+	return fault.Retry(ctx, startTimeout, func() error {
 		_, err := st.List(ctx, manifest.RejectsFolder, "") // small in any index
 		return err
 	})
@@ -83,11 +83,10 @@ func reaches(until map[int32]schemas.Offset) func(*table.Snapshot) bool {
 	}
 }
 
-// play runs the process's roles until a version meets goal, and returns that
-// version. With no goal it runs until ctx ends. until is as in committer.Policy.
-func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int32]schemas.Offset, goal func(*table.Snapshot) bool) (*table.Snapshot, error) {
+// environment returns what the roles run in, and the committer's options.
+func (p *pipeline) environment(head *table.Snapshot, until map[int32]schemas.Offset, goal func(*table.Snapshot) bool) (*role.Env, committer.Options) {
 	ready := &readiness{roles: p.Roles, tell: p.Ready, joined: map[string]bool{}}
-	env := role.Env{
+	env := &role.Env{
 		Store: p.store, Kafka: p.kafka, Settings: head.Settings, Log: p.Log, Metrics: p.Metrics,
 		SessionTimeout: p.SessionTimeout, Ready: ready.join,
 	}
@@ -97,8 +96,19 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 		Progress: func(phase protocol.Phase, done, total int) { p.Progress(string(phase), int64(done), int64(total)) },
 	}
 	if goal != nil {
-		env.RetryTimeout, options.Tries, options.Interval = boundedPatience, boundedTries, min(p.Interval, 100*time.Millisecond)
+		env.RetryTimeout, options.Tries, options.Interval = boundedTimeout, boundedTries, min(p.Interval, 100*time.Millisecond)
 	}
+	return env, options
+}
+
+// mapping and reducing share out the budget. The rest is for buffers in flight and the garbage collector.
+func (p *pipeline) mapping(env *role.Env) *role.Env  { return env.WithMemory(p.Memory / 8) }
+func (p *pipeline) reducing(env *role.Env) *role.Env { return env.WithMemory(p.Memory / 2) }
+
+// play runs the process's roles until a version meets goal, and returns that
+// version. With no goal it runs until ctx ends. until is as in committer.Policy.
+func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int32]schemas.Offset, goal func(*table.Snapshot) bool) (*table.Snapshot, error) {
+	env, options := p.environment(head, until, goal)
 	if p.Roles&Committer != 0 && !head.Settings.Built {
 		if err := p.prepareDeployment(ctx, head); err != nil {
 			return head, err
@@ -108,7 +118,7 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 		if err := committer.Check(ctx, p.client, head); err != nil {
 			return head, err
 		}
-		return head, fault.Retry(ctx, startPatience, func() error { return head.ReconcileMaster(ctx, p.store) })
+		return head, fault.Retry(ctx, startTimeout, func() error { return head.ReconcileMaster(ctx, p.store) })
 	}
 	if p.Roles&Committer != 0 {
 		// So that this process's workers need not wait for them.
@@ -119,18 +129,22 @@ func (p *pipeline) play(ctx context.Context, head *table.Snapshot, until map[int
 
 	errGoal := errors.New("the goal is met")
 	roles, ctx := errgroup.WithContext(ctx)
-	// The rest of the budget is for buffers in flight and the garbage collector.
-	mapEnv, reduceEnv := env, env
-	mapEnv.Memory, reduceEnv.Memory = p.Memory/8, p.Memory/2
+	mapping, reducing := p.mapping(env), p.reducing(env)
 	if p.Roles&Partitioner != 0 {
-		roles.Go(func() error { return partitioner.Run(ctx, &mapEnv, p.partitioner()) })
+		roles.Go(func() error {
+			if err := p.partitioner().Check(env.Settings); err != nil {
+				return err
+			}
+			return partitioner.Worker(mapping, p.partitioner()).Run(ctx, mapping)
+		})
 	}
 	if p.Roles&Reducer != 0 {
-		roles.Go(func() error { return reducer.Run(ctx, &reduceEnv, p.job) })
+		roles.Go(func() error { return reducer.Worker(reducing, p.job).Run(ctx, reducing) })
 	}
 	if p.Roles&Committer != 0 {
 		roles.Go(func() (err error) {
-			if head, err = committer.Run(ctx, &env, head, options); err == nil {
+			head, err = committer.Run(ctx, env, head, options)
+			if err == nil {
 				err = errGoal
 			}
 			return err
@@ -151,7 +165,7 @@ func (p *pipeline) prepareDeployment(ctx context.Context, head *table.Snapshot) 
 				"and run 'shapeloom remove', after which the topic is made anew", shuffle.Partitions, p.ShufflePartitions)
 		}
 	}
-	return fault.Retry(ctx, startPatience, func() error { return table.Mark(ctx, p.store, table.LiveMarker) })
+	return fault.Retry(ctx, startTimeout, func() error { return table.Mark(ctx, p.store, table.LiveMarker) })
 }
 
 func (p *pipeline) partitioner() partitioner.Options {

@@ -46,15 +46,16 @@ func Produce(ctx context.Context, options ProduceOptions, source Source) (sent p
 	if err != nil {
 		return sent, err
 	}
-	return publish(ctx, options.Options, source)
+	publisher, err := producer.New(ctx, options.Options)
+	if err != nil {
+		return sent, err
+	}
+	return source.publish(ctx, publisher)
 }
 
-func publish(ctx context.Context, options producer.Options, source Source) (producer.Sent, error) {
-	publisher, err := producer.New(ctx, options)
-	if err != nil {
-		return producer.Sent{}, err
-	}
-	failed := source(ctx, publisher)
+// publish runs s, and closes publisher.
+func (s Source) publish(ctx context.Context, publisher *producer.Producer) (producer.Sent, error) {
+	failed := s(ctx, publisher)
 	sent, err := publisher.Close(ctx)
 	if failed != nil {
 		return sent, failed

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/shapeloom/shapeloom/internal/engine/job/history"
@@ -17,8 +18,8 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// startPatience is how long a store may fail at the start before that is an error.
-const startPatience = 3 * time.Second
+// startTimeout is how long a store may fail at the start before that is an error.
+const startTimeout = 3 * time.Second
 
 // Run keeps an index current with its topic, from where the index ends. A
 // committer creates the index if it is absent, and the other roles wait for it.
@@ -64,14 +65,14 @@ func deploy(ctx context.Context, options Options, call string) (*pipeline, error
 	}
 	p := &pipeline{Options: options, job: history.Job{}}
 	if len(p.Brokers) == 0 {
-		return nil, badOptions("--brokers is required: the embedded broker is not crash-safe, so it serves only build")
+		return nil, badOptions("--brokers is required")
 	}
 	return p, p.connect(ctx, p.Index)
 }
 
 // load returns the index's head, or nil if there is no index.
 func (p *pipeline) load(ctx context.Context) (head *table.Snapshot, err error) {
-	err = fault.Retry(ctx, startPatience, func() (err error) {
+	err = fault.Retry(ctx, startTimeout, func() (err error) {
 		head, err = table.Load(ctx, p.store)
 		if errors.Is(err, table.ErrNoIndex) {
 			return nil
@@ -85,7 +86,7 @@ func (p *pipeline) load(ctx context.Context) (head *table.Snapshot, err error) {
 }
 
 func (p *pipeline) probe(ctx context.Context) error {
-	return fault.Retry(ctx, startPatience, func() error { return store.Probe(ctx, p.store) })
+	return fault.Retry(ctx, startTimeout, func() error { return store.Probe(ctx, p.store) })
 }
 
 // open returns the head of an index that agrees with the options.
@@ -94,6 +95,12 @@ func (p *pipeline) open(ctx context.Context) (*table.Snapshot, error) {
 	if err == nil && head == nil && p.Roles&Committer != 0 {
 		head, err = p.start(ctx, nil)
 	} else if err == nil && p.Roles != Partitioner {
+		err = p.probe(ctx)
+	}
+	if errors.Is(err, syscall.ENOSPC) && head != nil && p.Roles&Committer != 0 {
+		// Retired files may be what fills the disk, and nothing else would delete them.
+		retention := cmp.Or(p.Retention, time.Duration(head.Settings.Retention), manifest.DefaultRetention)
+		_ = table.NewJanitor(p.store, retention).Tidy(ctx, head) // which has no room for its checkpoint, but goes on
 		err = p.probe(ctx)
 	}
 	if err == nil && head == nil {
@@ -107,7 +114,7 @@ func (p *pipeline) open(ctx context.Context) (*table.Snapshot, error) {
 		return nil, err
 	}
 	p.Log.Info("following", "index", p.Index, "id", head.Settings.ID, "topic", head.Settings.Topic, "version", head.Version)
-	err = fault.Retry(ctx, startPatience, func() error {
+	err = fault.Retry(ctx, startTimeout, func() error {
 		agreed, err := p.agree(ctx, head)
 		if errors.Is(err, table.ErrSuperseded) {
 			agreed, _ = head.Refresh(ctx, p.store)
@@ -174,7 +181,7 @@ func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*
 	if err != nil {
 		return nil, err
 	}
-	settings.TopicID, settings.From, settings.Until = topic.ID, p.From.String(), until
+	settings.TopicID, settings.From, settings.Until = topic.ID, p.From.Or(schemas.Earliest()).String(), until
 	held, err := p.client.Offsets(ctx, topic)
 	if err != nil {
 		return nil, err
@@ -194,7 +201,7 @@ func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*
 	if err := p.probe(ctx); err != nil {
 		return nil, err
 	}
-	if err := fault.Retry(ctx, startPatience, func() error { return table.CheckVacant(ctx, p.store, false) }); err != nil {
+	if err := fault.Retry(ctx, startTimeout, func() error { return table.CheckVacant(ctx, p.store, false) }); err != nil {
 		// The files may be the first segments of an index that has just appeared.
 		if head, _ := p.load(ctx); head != nil {
 			return head, nil
@@ -207,7 +214,7 @@ func (p *pipeline) start(ctx context.Context, until map[int32]schemas.Offset) (*
 // create commits version 0, or returns the head of the index that got there first.
 func (p *pipeline) create(ctx context.Context, settings manifest.Settings, layout manifest.Layout, sources []manifest.Progress) (head *table.Snapshot, err error) {
 	change := table.Change{Settings: settings, Layout: layout, State: manifest.State{Plan: manifest.NewID(), Sources: sources, CRS: settings.CRS}}
-	err = fault.Retry(ctx, startPatience, func() (err error) {
+	err = fault.Retry(ctx, startTimeout, func() (err error) {
 		head, err = table.Commit(ctx, p.store, nil, change)
 		if errors.Is(err, table.ErrSuperseded) {
 			head, err = table.Load(ctx, p.store)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/decode/registry"
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
@@ -199,7 +201,7 @@ func disagreement(stored, wanted manifest.Settings) error {
 	case wanted.Topic != stored.Topic:
 		return fmt.Errorf("the index follows topic %s, not %s: %s", stored.Topic, wanted.Topic, fixed)
 	case wanted.CellSize != stored.CellSize:
-		return fmt.Errorf("the index's cell size is %d, not %d: %s", stored.CellSize, wanted.CellSize, fixed)
+		return fmt.Errorf("the index's cell size is %s, not %s: %s", humanize.IBytes(uint64(stored.CellSize)), humanize.IBytes(uint64(wanted.CellSize)), fixed)
 	case wanted.Layout != stored.Layout:
 		return fmt.Errorf("the index's layout is %s, not %s: %s", stored.Layout, wanted.Layout, fixed)
 	case !reflect.DeepEqual(wanted.Format, stored.Format):
@@ -211,7 +213,8 @@ func disagreement(stored, wanted manifest.Settings) error {
 	case wanted.CRS != stored.CRS:
 		return fmt.Errorf("the index was not made with the CRS %.40s: %s", wanted.CRS, replay)
 	case !maps.Equal(wanted.Types, stored.Types):
-		return fmt.Errorf("the index's declared types are %v, not %v: %s", stored.Types, wanted.Types, replay)
+		was, _ := json.Marshal(stored.Types, json.Deterministic(true))
+		return fmt.Errorf("the index's declared types are %s, and --type asks for others: %s", was, replay)
 	case !reflect.DeepEqual(wanted.Config, stored.Config):
 		return fmt.Errorf("the index has another Config: %s", replay)
 	}

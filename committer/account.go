@@ -47,8 +47,6 @@ func (p *plan) account() error {
 			weights[split.Partition] += weight
 		}
 		if split.Again {
-			p.again.records += m.Read
-			p.again.shapes += m.Census.Shapes
 			p.again.rows += m.Rows
 			p.again.rejects += m.Rejects
 		} else {

@@ -57,17 +57,25 @@ type committer struct {
 	*role.Env
 	head    *table.Snapshot
 	metrics *metrics
+	// phase is that of the last order, and began is when it went out.
+	phase protocol.Phase
+	began time.Time
 	// warned is when each warning was last logged.
 	warned map[string]time.Time
+}
+
+func newCommitter(env *role.Env, head *table.Snapshot, options Options) *committer {
+	c := &committer{Options: options, Env: env, head: head, phase: protocol.Idle, metrics: newMetrics(env.Metrics), warned: map[string]time.Time{}}
+	if c.Reading == nil {
+		c.Reading = func(bool) {}
+	}
+	return c
 }
 
 // Run serves as a committer until ctx ends or the goal is met, and returns the
 // newest version it knows. Programs call it through package shapeloom.
 func Run(ctx context.Context, env *role.Env, head *table.Snapshot, options Options) (*table.Snapshot, error) {
-	c := &committer{Options: options, Env: env, head: head, metrics: newMetrics(env.Metrics), warned: map[string]time.Time{}}
-	if c.Reading == nil {
-		c.Reading = func(bool) {}
-	}
+	c := newCommitter(env, head, options)
 	membership := role.Membership{
 		Role: "committer", Group: env.Names().Committers, Topic: env.Names().Control,
 		Prepare: func(ctx context.Context, client *kafka.Client) error {
@@ -75,7 +83,7 @@ func Run(ctx context.Context, env *role.Env, head *table.Snapshot, options Optio
 		},
 	}
 	err := env.Serve(ctx, membership, c.serve)
-	if err == nil {
+	if err == nil && !head.Settings.Built {
 		err = fault.Retry(ctx, env.RetryTimeout, func() error { return c.head.ReconcileMaster(ctx, c.Store) })
 	}
 	return c.head, err

@@ -64,7 +64,7 @@ const (
 	// minOffsetWeight keeps plans bounded where most records give no row.
 	minOffsetWeight = 64
 	// Splits are cut so that a plan has about this many, within these weights.
-	splitsPerPlan                  = 16
+	splitsPerPlan                  = 64
 	minSplitWeight, maxSplitWeight = 4 << 20, 256 << 20
 	// slack is how far a split may pass its share of the limit, as estimates are never exact.
 	slack = 1.25

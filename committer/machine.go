@@ -10,7 +10,6 @@ import (
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
-	"github.com/shapeloom/shapeloom/schemas"
 )
 
 const (
@@ -25,61 +24,6 @@ const (
 	// repeatDelay keeps two committers that each believe they lead from shouting.
 	repeatDelay = 500 * time.Millisecond
 )
-
-// An event is something that the machine hears.
-type event interface{ event() }
-
-type (
-	// woke says that the machine's alarm has come.
-	woke struct{}
-	// reported brings a worker's report.
-	reported struct{ protocol.Report }
-	// overruled says that another committer's order has followed ours.
-	overruled struct{}
-	// committed answers commit.
-	committed struct{ head *table.Snapshot }
-	// faulted answers any action that failed.
-	faulted struct{ err error }
-)
-
-func (woke) event()      {}
-func (surveyed) event()  {}
-func (reported) event()  {}
-func (overruled) event() {}
-func (committed) event() {}
-func (faulted) event()   {}
-
-// An action is something that the machine asks for.
-type action interface{ action() }
-
-type (
-	// survey asks for a surveyed.
-	survey struct{}
-	// announce sends an order.
-	announce struct{ order *protocol.Order }
-	// commit asks for the version after base, if it is absent.
-	commit struct {
-		base   *table.Snapshot
-		change table.Change
-		// shuffled is where the plan's records end in each shuffle partition.
-		shuffled map[int32]schemas.Offset
-		warnings []warning
-	}
-	// warn says that a plan or a survey failed, and that another will follow.
-	warn struct {
-		err error
-		// abandoned is the id of a plan that will never be committed, or empty.
-		abandoned string
-	}
-	// stop ends the committer.
-	stop struct{ err error }
-)
-
-func (survey) action()   {}
-func (announce) action() {}
-func (commit) action()   {}
-func (warn) action()     {}
-func (stop) action()     {}
 
 // machine makes all of a leader's decisions: an event in, actions out, and no
 // I/O or clock of its own. A new leader starts a new machine, and so never
@@ -125,6 +69,11 @@ func (m *machine) handle(now time.Time, e event) []action {
 		if m.plan != nil && now.Add(repeatDelay).Before(m.alarm) {
 			m.alarm = now.Add(repeatDelay)
 		}
+	case throttled:
+		if m.plan == nil {
+			return m.onWoke(now)
+		}
+		m.alarm = now.Add(time.Second)
 	case committed:
 		return m.onCommitted(now, e.head)
 	case faulted:
@@ -279,6 +228,7 @@ func (m *machine) onCommitted(now time.Time, head *table.Snapshot) []action {
 func (m *machine) fail(now time.Time, err error) []action {
 	p := m.plan
 	failed := warn{err: err}
+	m.fenced = m.fenced && p != nil // a fence that failed is tried again
 	if p != nil {
 		m.due = now
 		if p.change == nil {
@@ -294,12 +244,12 @@ func (m *machine) fail(now time.Time, err error) []action {
 	if r := &m.replaying; p != nil && p.replay != nil {
 		r.failures++
 		if m.permanent >= permanentTries || r.failures >= replayTries {
-			r.refusal, m.permanent = err, 0
+			r.refusal, m.permanent, failed.final = err, 0, true
 			return []action{failed}
 		}
 	}
 	// Nor must its oldest records, which only resettling reads.
-	if p != nil && p.replay == nil && p.resettling && len(p.dropped) > 0 && (m.permanent > 0 || m.failures >= replayTries) {
+	if p != nil && p.replay == nil && p.resettling && len(p.Replayed) > 0 && (m.permanent > 0 || m.failures >= replayTries) {
 		m.settled, m.permanent = true, 0
 	}
 	switch {

@@ -15,7 +15,7 @@ import (
 // metrics are the leader's view of the index. On a standby the lags and the age are 0.
 type metrics struct {
 	leader, version, rows, rejects, segments, cells, bytes prometheus.Gauge
-	failures, chores                                       prometheus.Counter
+	failures, upkeepFailures                               prometheus.Counter
 	extras                                                 *prometheus.GaugeVec
 	phases                                                 *prometheus.HistogramVec
 
@@ -40,16 +40,16 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	}
 	gauge := func(name, help string) prometheus.Gauge { return with.NewGauge(prometheus.GaugeOpts(opts(name, help))) }
 	m := &metrics{
-		leader:   gauge("leader", "1 while this committer leads."),
-		version:  gauge("version", "The index's newest version."),
-		rows:     gauge("rows", "Rows in the index."),
-		rejects:  gauge("rejects", "Rejects stored in the index."),
-		segments: gauge("segments", "Live segments."),
-		cells:    gauge("cells", "Cells in the layout."),
-		bytes:    gauge("bytes", "Size of the live segments."),
-		extras:   with.NewGaugeVec(prometheus.GaugeOpts(opts("missed_values", "Values in _extra: of another type than their column, or of a rare field.")), []string{"cause"}),
-		failures: with.NewCounter(prometheus.CounterOpts(opts("failed_plans_total", "Plans that failed or could not be cut."))),
-		chores:   with.NewCounter(prometheus.CounterOpts(opts("failed_upkeep_total", "Clean-ups, trims and _master.grid writes that failed."))),
+		leader:         gauge("leader", "1 while this committer leads."),
+		version:        gauge("version", "The index's newest version."),
+		rows:           gauge("rows", "Rows in the index."),
+		rejects:        gauge("rejects", "Rejects stored in the index."),
+		segments:       gauge("segments", "Live segments."),
+		cells:          gauge("cells", "Cells in the layout."),
+		bytes:          gauge("bytes", "Size of the live segments."),
+		extras:         with.NewGaugeVec(prometheus.GaugeOpts(opts("missed_values", "Values in _extra: of another type than their column, or of a rare field.")), []string{"cause"}),
+		failures:       with.NewCounter(prometheus.CounterOpts(opts("failed_plans_total", "Plans that failed or could not be cut."))),
+		upkeepFailures: with.NewCounter(prometheus.CounterOpts(opts("failed_upkeep_total", "Clean-ups, trims and _master.grid writes that failed."))),
 		phases: with.NewHistogramVec(prometheus.HistogramOpts{
 			Namespace: "shapeloom", Name: "phase_seconds", Help: "Time that plans spent in each phase.",
 			Buckets: prometheus.ExponentialBuckets(0.005, 3, 11),

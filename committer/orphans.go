@@ -3,10 +3,22 @@ package committer
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
 )
+
+// abandon frees the files of a plan that will never be committed, if id names one.
+func (t *term) abandon(ctx context.Context, id string) {
+	if id == "" {
+		return
+	}
+	t.abandoned = append(t.abandoned[max(0, len(t.abandoned)-maxAbandoned):], id)
+	ctx, cancel := lingering(ctx, time.Second)
+	defer cancel()
+	_, _ = t.deleteOrphans(ctx) // the next survey tries again
+}
 
 // deleteOrphans frees what failed plans wrote, without waiting out the retention: plans
 // that fail for want of room would never get any. A file can be added only by the version

@@ -22,7 +22,7 @@ type plan struct {
 	splits  []schemas.Split
 	// replay is the request that it serves, if any.
 	replay *Replay
-	// resettling says that it reads the whole index again, to choose its CRS and types anew.
+	// resettling says that it reads the index again, to choose its CRS and types anew.
 	resettling bool
 	// limit caps the plan's weight, and backlog says that it did.
 	limit   int64
@@ -41,7 +41,7 @@ type plan struct {
 	// emitted counts the values that the accepted attempts wrote to each shuffle partition.
 	emitted map[int32]int64
 	// again sums up what the replayed ranges gave.
-	again struct{ records, shapes, rows, rejects int64 }
+	again struct{ rows, rejects int64 }
 	// weights has what an offset of each source partition turned out to weigh.
 	weights     map[int32]float64
 	firstReject string
@@ -103,7 +103,7 @@ func (p *plan) launch(id string, limit int64, recent map[int32]float64) {
 		}
 		weights[i] = float64(split.Len()) * perOffset
 	}
-	p.CRS = p.state.CRS
+	p.CRS = cmp.Or(p.CRS, p.state.CRS)
 	p.beginMapping(p.size(weights))
 }
 

@@ -25,19 +25,7 @@ func (s *surveyed) cutReplay() (*plan, error) {
 			return nil, fmt.Errorf("topic %s, partition %d: %w", s.source.Name, partition, err)
 		}
 	}
-	var need int64
-	all := p.stored
-	p.stored = nil
-	for _, stored := range all {
-		if p.Replayed.Overlap(stored.Offsets) {
-			need += stored.Bytes
-		}
-		if covers(p.Replayed, stored.Offsets) {
-			p.dropped = append(p.dropped, stored)
-		} else {
-			p.stored = append(p.stored, stored)
-		}
-	}
+	need := p.dropReplayed()
 	if need > s.room {
 		return nil, noRoom(need, s.room)
 	}
@@ -45,9 +33,27 @@ func (s *surveyed) cutReplay() (*plan, error) {
 		p.state.Columns, p.state.Census = nil, typing.Census{}
 	}
 	if crs := p.Settings.CRS; crs != s.head.Settings.CRS && crs != p.state.CRS && !p.fresh() {
-		return nil, fmt.Errorf("rows outside the range would stay in %.40s: replay the whole index to change its CRS", p.state.CRS)
+		return nil, fmt.Errorf("rows outside the range would keep the CRS %.40q: replay the whole index to change it, or if the topic no longer has it all, start a new one", p.state.CRS)
 	}
 	return p, nil
+}
+
+// dropReplayed lets the segments go that lie wholly inside the replayed ranges, and
+// returns the bytes of all that the ranges touch.
+func (p *plan) dropReplayed() (touched int64) {
+	all := p.stored
+	p.stored = nil
+	for _, stored := range all {
+		if p.Replayed.Overlap(stored.Offsets) {
+			touched += stored.Bytes
+		}
+		if covers(p.Replayed, stored.Offsets) {
+			p.dropped = append(p.dropped, stored)
+		} else {
+			p.stored = append(p.stored, stored)
+		}
+	}
+	return touched
 }
 
 func (p *plan) replayPartition(partition int32, held schemas.Range) error {
@@ -82,16 +88,16 @@ func covers(outer, inner manifest.Ranges) bool {
 
 // unread returns what a replay could not read again, as far as the user has not allowed it.
 func (p *plan) unread() map[int32]protocol.Unread {
-	if p.replay == nil {
+	if len(p.Replayed) == 0 {
 		return nil
 	}
 	all := map[int32]protocol.Unread{}
 	for i, r := range p.reports {
 		unread := all[p.splits[i].Partition]
-		if !p.replay.AllowCompacted {
+		if p.replay == nil || !p.replay.AllowCompacted {
 			unread.Absent = append(unread.Absent, r.Mapped.Unread.Absent...)
 		}
-		if !p.replay.AllowRejects {
+		if p.replay != nil && !p.replay.AllowRejects {
 			unread.Rejected = append(unread.Rejected, r.Mapped.Unread.Rejected...)
 		}
 		all[p.splits[i].Partition] = unread
@@ -132,9 +138,9 @@ func mayHold(s manifest.Segment, unread map[int32]protocol.Unread) bool {
 	return false
 }
 
-// checkReplaced refuses a replay that would take rows away, unless the user has allowed it.
+// checkReplaced refuses a replay, or a resettling, that would take rows away, unless the user has allowed it.
 func (p *plan) checkReplaced() error {
-	if p.replay == nil {
+	if len(p.Replayed) == 0 {
 		return nil
 	}
 	var absent, rejected, rows, rejects int64
@@ -153,10 +159,13 @@ func (p *plan) checkReplaced() error {
 		rejected = max(rejected, rows-p.again.rows)
 	}
 	switch {
+	case p.replay == nil && (absent > 0 || p.again.rows+p.again.rejects < rows):
+		return refusef("the index keeps the CRS and types of its first records, since they are gone or give fewer shapes now")
+	case p.replay == nil:
 	case absent > 0:
 		return refusef("topic %s no longer has the records of %d stored rows and rejects, so the index has their only copy; "+
 			"it is or was compacted: pass --allow-compacted to replace them with what the topic still has", p.Source.Name, absent)
-	case typing.Common(rejected, rows) && !p.replay.AllowRejects:
+	case typing.Common(rejected, max(rows, p.again.rows)) && !p.replay.AllowRejects:
 		return refusef("%d of the range's %d rows would become rejects: check --format and --crs, or pass --allow-rejects; the first: %s",
 			rejected, rows, p.firstReject)
 	}

@@ -2,6 +2,7 @@ package committer
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -9,12 +10,16 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/text/number"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// Below both of these, reading an index's records again is cheap. So most of its
+// Below all of these, reading an index's records again is cheap. So most of its
 // records choose its CRS and types, and not the first.
-const smallRecords, smallWeight = 10_000, 64 << 20
+const smallVoters, smallRecords, smallWeight = 10_000, 1 << 20, 64 << 20
+
+// fewVoters must not settle an index, however much they weigh.
+const fewVoters = 100
 
 // The keys of warnings that are worth repeating now and then.
 const rejectsWarning, unreadableWarning, roomWarning = "rejects", "unreadable", "room"
@@ -25,10 +30,6 @@ type columnChange struct{ retyped, added bool }
 // settle adds the accepted attempts' shapes to the census, and chooses the columns. If
 // the census now speaks for another CRS, or other types, it sets the plan's successor.
 func (p *plan) settle() (change columnChange, err error) {
-	base := p.cutFrom.head
-	if p.resettling && p.replay == nil && len(p.dropped) > 0 && (p.again.records != base.State.Records || p.again.shapes != base.State.Census.Shapes) {
-		return change, refusef("the index keeps the CRS and types of its first records, since they no longer give the same shapes")
-	}
 	census, rules := p.census()
 	columns := p.state.Columns.Evolve(census.Fields, rules)
 	crs := cmp.Or(p.Settings.CRS, census.CRS())
@@ -37,34 +38,38 @@ func (p *plan) settle() (change columnChange, err error) {
 		return change, nil
 	}
 	change.retyped, change.added = columns.Changes(p.state.Columns)
+	change.retyped = change.retyped || p.resettling
 	if need := manifest.Total(p.stored).Bytes; change.retyped && need > p.cutFrom.room {
-		if p.replay != nil {
+		if p.replay != nil || p.resettling {
 			return change, noRoom(need, p.cutFrom.room)
 		}
 		p.warnf(roomWarning, "a column of integers has fractions, which stay in _extra until it can be widened: %v", noRoom(need, p.cutFrom.room))
 		return p.keepTypes(columns, census, change), nil
 	}
-	p.state.Columns, p.state.Census, p.state.Settled = columns, census.Trimmed(columns), rules.Settled
+	p.state.Columns, p.state.Census, p.state.Settled = columns, census.Trimmed(columns), rules.Settled && census.Shapes > 0
 	if crs == schemas.Planar && p.CRS == crs && p.Settings.CRS == schemas.Undeclared && !p.Settings.Built {
 		p.warnf("planar", "the index has no CRS, since most coordinates cannot be degrees: check their order, or replay with --crs")
 	}
-	return change, p.checkBuilt(census.Fields)
+	return change, p.checkDeclared(census.Fields)
 }
 
 // census returns that of the next version, and the rules for its columns.
 func (p *plan) census() (typing.Census, typing.Rules) {
 	parts := []typing.Census{p.state.Census}
 	rules := typing.Rules{Declared: p.Settings.Types, Complete: p.Settings.Built, Settled: !p.canResettle()}
+	var rows int64
 	for _, s := range p.stored {
 		if holdsRows(s) {
-			rules.Rows += s.Rows
+			rows += s.Rows
 		}
 	}
 	for _, r := range p.reports {
 		parts = append(parts, r.Mapped.Census)
-		rules.Rows += r.Mapped.Rows
+		rows += r.Mapped.Rows
 	}
-	return typing.Sum(parts...), rules
+	census := typing.Sum(parts...)
+	rules.Voters = census.Voters + max(0, rows-census.Shapes) // an index may be older than its census
+	return census, rules
 }
 
 func (p *plan) keepTypes(columns typing.Columns, census typing.Census, change columnChange) columnChange {
@@ -80,82 +85,90 @@ func noRoom(need, room int64) error {
 		humanize.IBytes(uint64(need)), humanize.IBytes(uint64(room)))
 }
 
-// canResettle reports whether the stored rows are few, and all their records still in the topic.
+// canResettle reports whether the stored rows are so few that their CRS and types may yet change.
 func (p *plan) canResettle() bool {
 	if len(p.stored) == 0 || p.resettling {
-		return true // every shape is in this plan
+		return true
 	}
-	base, stored := p.cutFrom.head, manifest.Total(p.stored)
-	counted := base.State.Census.Shapes >= manifest.Total(base.Segments).Rows
-	if p.replay != nil || p.state.Settled || !counted || base.State.Records >= smallRecords || stored.Weight >= smallWeight {
-		return false
-	}
-	for partition, progress := range base.State.Sources[:min(len(base.State.Sources), len(p.cutFrom.held))] {
-		if progress.Len() > 0 && progress.Start < p.cutFrom.held[partition].Start {
-			return false
-		}
-	}
-	return true
+	base := p.cutFrom.head
+	census := base.State.Census
+	counted := census.Shapes >= manifest.Total(base.Segments).Rows
+	light := census.Voters < fewVoters || manifest.Total(p.stored).Weight < smallWeight
+	return p.replay == nil && !p.state.Settled && counted && light && census.Voters < smallVoters && base.State.Records < smallRecords
 }
 
-// resettle returns a plan that reads all of the index again beside p's new records, in a CRS.
+// resettle returns a plan in a CRS that reads, beside p's records, all of the index's that
+// the topic still has. The rows of any others are rewritten.
 func (p *plan) resettle(crs schemas.CRS) *plan {
 	next := p.cutFrom.draft()
 	next.Settings, next.replay, next.Replayed = p.Settings, p.replay, p.Replayed
 	next.resettling, next.CRS, next.backlog = true, crs, p.backlog
-	next.state.Columns, next.state.Census = nil, typing.Census{}
 	for i, progress := range p.state.Sources {
 		next.state.Sources[i].Gaps = progress.Gaps
-		next.state.Sources[i].End = max(next.state.Sources[i].End, gapsEnd(progress))
+		for _, gap := range progress.Gaps {
+			next.state.Sources[i].End = max(next.state.Sources[i].End, gap.End)
+		}
 	}
 	if len(p.stored) == 0 {
-		next.stored, next.dropped, next.splits = nil, p.dropped, p.splits
-		return next
+		next.stored, next.dropped = nil, p.dropped
+	} else {
+		next.readAgain()
 	}
-	next.stored, next.dropped, next.Replayed = nil, next.stored, manifest.Ranges{}
-	for i, progress := range p.cutFrom.head.State.Sources {
-		next.Replayed[int32(i)] = progress.Range
-		next.addSplit(schemas.Split{Partition: int32(i), Range: progress.Range, Again: true})
+	next.splits, next.state.Columns = append(next.splits, p.splits...), nil
+	if !slices.ContainsFunc(next.stored, holdsRows) {
+		next.state.Census = typing.Census{}
 	}
-	next.splits = append(next.splits, p.splits...)
+	if was := next.state.CRS; len(p.stored) > 0 && was != crs && was != schemas.Undeclared {
+		next.StoredCRS = was
+		next.warnf("crs "+string(crs), "most records are in the CRS %.40s, so the index now is, and rows that cannot be have become rejects", crs)
+	}
 	return next
 }
 
-func gapsEnd(progress manifest.Progress) (end schemas.Offset) {
-	for _, gap := range progress.Gaps {
-		end = gap.End
+func (p *plan) readAgain() {
+	p.Replayed = manifest.Ranges{}
+	sources, held := p.cutFrom.head.State.Sources, p.cutFrom.held
+	for i, progress := range sources[:min(len(sources), len(held))] {
+		split := schemas.Split{Partition: int32(i), Range: progress.Clip(held[i]), Again: true}
+		p.Replayed[split.Partition] = split.Range
+		p.addSplit(split)
 	}
-	return end
+	p.dropReplayed()
 }
 
-// checkBuilt says what a build's columns owe to a few odd values, or to a mistyped name.
-func (p *plan) checkBuilt(fields []typing.Field) error {
-	if !p.Settings.Built {
-		return nil
-	}
+// checkDeclared says what the columns owe to a mistyped name or, in a build, to a few odd values.
+func (p *plan) checkDeclared(fields []typing.Field) error {
 	undeclared := maps.Clone(p.Settings.Types)
 	for _, f := range fields {
 		_, declared := undeclared[f.Name]
 		delete(undeclared, f.Name)
-		if kind, n, place := f.Outliers(); n > 0 && !declared {
-			p.warnf("outliers "+f.Name, "field %.80q is stored as text, since %d of its values, as at %s, cannot be %v: "+
-				"if they are units, totals or blanks, pass --type '%.80s=%v', which keeps them in _extra", f.Name, n, place, kind, f.Name, kind)
+		if !p.Settings.Built || declared {
+			continue
+		}
+		if kind, n, place := f.Outliers(); n > 0 {
+			p.warnf("outliers "+f.Name, "field %.80q is stored as text for the sake of %s, as at %s, that cannot be %v: "+
+				"if that is a unit, a total or a blank, pass --type '%.80s=%v', which keeps it in _extra", f.Name, number.Count(n, "value"), place, kind, f.Name, kind)
 		}
 	}
-	if len(undeclared) > 0 && len(fields) > 0 {
-		return refusef("--type names the field %q, which no shape has", slices.Min(slices.Collect(maps.Keys(undeclared))))
+	if len(undeclared) == 0 || len(fields) == 0 {
+		return nil
 	}
+	unknown := fmt.Errorf("--type names the field %q, which no shape has", slices.Min(slices.Collect(maps.Keys(undeclared))))
+	if p.Settings.Built {
+		return refusal{unknown}
+	}
+	p.warnf("undeclared", "%v so far", unknown)
 	return nil
 }
 
 func (p *plan) warnOfExtras(extras manifest.Extras) {
 	for _, c := range p.state.Columns {
 		if n := extras.Missed[c.Field]; n > 0 {
-			p.warnf("missed "+c.Field, "%d values of field %.80q are not %v, so other engines find them in _extra: "+
-				"'shapeloom status' counts them, and --type gives the column another type", n, c.Field, c.Type)
+			p.warnf("missed "+c.Field, "field %.80q is %v but for %s, so other engines find them in _extra: "+
+				"'shapeloom status' counts them, and --type gives the column another type", c.Field, c.Type, number.Count(n, "value"))
 		}
 	}
 	if extras.Rare > 0 {
-		p.warnf("rare", "%d values are of fields too rare for a column, so other engines find them in _extra: --type gives a field one", extras.Rare)
+		p.warnf("rare", "some fields are too rare for a column, so other engines find them in _extra: --type gives a field one")
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/shapeloom/shapeloom/internal/engine/role"
@@ -36,9 +35,6 @@ type term struct {
 
 	// ordered is the span of our last order on the control topic.
 	ordered schemas.Range
-	// phase is that order's, and began is when it went out.
-	phase protocol.Phase
-	began time.Time
 	// surveyed is when the last survey, and so the current plan, began.
 	surveyed time.Time
 	// trims is what may go from our topics now that its plan is committed.
@@ -53,9 +49,10 @@ type term struct {
 }
 
 func newTerm(c *committer, s *role.Session) *term {
+	c.phase = protocol.Idle
 	return &term{
 		committer: c, session: s, machine: machine{Policy: c.Policy, newID: manifest.NewID},
-		phase: protocol.Idle, staleShuffle: !c.Settings.Built, staleFiles: !c.Settings.Built,
+		staleShuffle: !c.Settings.Built, staleFiles: !c.Settings.Built,
 		trims: map[string]map[int32]schemas.Offset{},
 	}
 }
@@ -71,6 +68,9 @@ func (t *term) run(ctx context.Context) (err error) {
 		case <-measure:
 			t.measureLag(ctx)
 		case <-ctx.Done():
+			if p := t.machine.plan; p != nil && p.change == nil && p.order.Phase == protocol.Reducing {
+				t.abandon(ctx, p.ID)
+			}
 			return ctx.Err()
 		case <-t.session.Member.Changed():
 			if !t.session.Assigned()[0] {
@@ -79,11 +79,11 @@ func (t *term) run(ctx context.Context) (err error) {
 		case messages := <-t.session.Messages:
 			err = t.hear(ctx, messages)
 		case <-time.After(time.Until(t.machine.alarm)):
-			if t.machine.plan != nil && t.session.Member.Throttled() {
-				t.machine.alarm = time.Now().Add(time.Second) // a quota holds the reports back
-				continue
+			var e event = woke{}
+			if t.session.Member.Throttled() {
+				e = throttled{}
 			}
-			err = t.feed(ctx, woke{})
+			err = t.feed(ctx, e)
 		}
 		if ctx.Err() == nil && (err == nil || errors.Is(err, errGoal)) {
 			t.cleanUp(ctx)
@@ -120,9 +120,7 @@ func (t *term) hear(ctx context.Context, messages []control.Message) (err error)
 // feed gives the machine an event, and then the answer to each action it takes.
 func (t *term) feed(ctx context.Context, e event) error {
 	actions := t.machine.handle(time.Now(), e)
-	if p := t.machine.plan; p != nil && t.Progress != nil {
-		t.Progress(p.order.Phase, len(p.reports)-p.open, len(p.reports))
-	}
+	t.showProgress(&t.machine)
 	for _, a := range actions {
 		answer, err := t.do(ctx, a)
 		if err == nil && answer != nil {
@@ -145,13 +143,9 @@ func (t *term) do(ctx context.Context, a action) (answer event, err error) {
 	case commit:
 		answer, err = t.commit(ctx, a)
 	case warn:
-		t.metrics.failures.Inc()
-		t.phase, t.staleShuffle = protocol.Idle, true
-		t.staleFiles = true
-		if a.abandoned != "" {
-			t.abandoned = append(t.abandoned[max(0, len(t.abandoned)-maxAbandoned):], a.abandoned)
-		}
-		t.Log.Warn("trying again", "version", t.head.Version, "cause", a.err)
+		t.planFailed(a)
+		t.staleShuffle, t.staleFiles = true, true
+		t.abandon(ctx, a.abandoned)
 	case stop:
 		return nil, fault.Permanent(a.err)
 	}
@@ -199,16 +193,6 @@ func (t *term) survey(ctx context.Context) (s surveyed, err error) {
 	return s, err
 }
 
-// unreadableRun is how many rejected records in a row count as a feed that cannot be read.
-const unreadableRun = 10
-
-// publish brings the metrics and the readiness up to head.
-func (t *term) publish(head *table.Snapshot) totals {
-	unreadable := head.State.Unreadable
-	t.Reading(unreadable == 0 || unreadable < unreadableRun && len(head.Segments) > 0)
-	return t.metrics.committed(head)
-}
-
 // empty trims all of a topic, or plans that keep failing would fill Kafka's disks.
 func (t *term) empty(ctx context.Context, topic protocol.Topic) error {
 	held, err := t.session.Client.Offsets(ctx, topic)
@@ -230,64 +214,17 @@ func (t *term) announce(ctx context.Context, order *protocol.Order) (err error) 
 	return err
 }
 
-// enter times the phase that ends.
-func (t *term) enter(phase protocol.Phase) {
-	if phase == t.phase {
-		return
-	}
-	if t.phase != protocol.Idle {
-		t.metrics.phases.WithLabelValues(string(t.phase)).Observe(time.Since(t.began).Seconds())
-		t.Log.Debug("phase done", "phase", t.phase, "took", time.Since(t.began))
-	}
-	t.phase, t.began = phase, time.Now()
-}
-
-func (t *term) commit(ctx context.Context, c commit) (event, error) {
-	t.enter("commit")
-	// A process that is told to stop gets a moment to bring _master.grid in step.
-	ctx, cancel := lingering(ctx, time.Second)
-	defer cancel()
-	if err := checkStored(ctx, t.Store, c.change.Add); err != nil {
+func (t *term) commit(ctx context.Context, a commit) (event, error) {
+	answer, err := t.committer.commit(ctx, a, t.surveyed)
+	if answer == nil {
 		return nil, err
 	}
-	head, err := table.Commit(ctx, t.Store, c.base, c.change)
+	t.trims[t.Names().Shuffle], t.cleanUpDue = a.shuffled, true
 	if err != nil {
-		return nil, fmt.Errorf("committing version %d: %w", c.base.Version+1, err)
-	}
-	t.trims[t.Names().Shuffle], t.cleanUpDue = c.shuffled, true
-	goal := t.adopt(head)
-	t.maintain(ctx, "_master.grid", func() error { return head.ReconcileMaster(ctx, t.Store) })
-	now := t.publish(head)
-	for _, w := range c.warnings {
-		t.warn(w)
-	}
-	t.Log.Info("committed", "version", head.Version, "records", head.State.Records-c.base.State.Records,
-		"rows", now.rows, "rejects", now.rejects, "segments", len(head.Segments), "took", time.Since(t.surveyed).Round(10*time.Microsecond))
-	if goal != nil {
 		// Best effort: it only brings lag dashboards up to date.
-		_ = t.announce(ctx, idle(head).order)
+		_ = t.announce(ctx, idle(t.head).order)
 	}
-	return committed{head}, goal
-}
-
-// warn logs a warning once or, if it is of something that goes on, once a minute.
-func (t *term) warn(w warning) {
-	last, said := t.warned[w.key]
-	recurs := w.key == rejectsWarning || w.key == unreadableWarning || w.key == roomWarning
-	if !said || recurs && time.Since(last) > time.Minute {
-		t.warned[w.key] = time.Now()
-		t.Log.Warn(w.text)
-	}
-}
-
-// lingering returns a context that ends a while after ctx does.
-func lingering(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return late, func() {
-		stop()
-		cancel()
-	}
+	return answer, err
 }
 
 // cleanUp does the upkeep that no plan waits for. One that fails is done with the next.
@@ -305,14 +242,4 @@ func (t *term) cleanUp(ctx context.Context) {
 		t.maintain(ctx, "trimming", func() error { return t.session.Client.DeleteRecords(ctx, topic, before) })
 	}
 	clear(t.trims)
-}
-
-func (t *term) maintain(ctx context.Context, name string, do func() error) {
-	if err := do(); err != nil && ctx.Err() == nil {
-		t.metrics.chores.Inc()
-		if time.Since(t.warned[name]) > time.Minute {
-			t.warned[name] = time.Now()
-			t.Log.Warn("upkeep failed", "chore", name, "cause", err)
-		}
-	}
 }

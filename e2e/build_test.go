@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom"
+	"github.com/shapeloom/shapeloom/index"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/producer"
@@ -225,5 +226,44 @@ func TestTwoIndexesShareSuppliedCells(t *testing.T) {
 	w.index = newIndex(t)
 	if r, err := w.build(shapeloom.Options{Cells: cells}, airports); r.Cells != 2 || r.Rows != 3376 {
 		t.Errorf("%+v, %v", r, err)
+	}
+}
+
+func TestBothTransportsGiveTheSameRows(t *testing.T) {
+	w := newWorld(t, 1)
+	var csv, lines strings.Builder
+	csv.WriteString("wkt,note,n\r\n")
+	for i := range 20_000 {
+		x, y := scattered(i)
+		fmt.Fprintf(&csv, "\"LINESTRING (%v %v, 0 0)\",\"two\nlines, \"\"%d\"\"\",%d.50\r\n", x, y+float64(100*(i%5000/4999)), i, i)
+		fmt.Fprintf(&lines, "{\"lon\":%v,\"lat\":%v,\"late%d\":%d}%s\n", x, y, i/9000, i, strings.Repeat("junk", i%7000/6999))
+	}
+	files := []string{w.file("a.csv", csv.String()), w.file("b.jsonl", lines.String()), w.file("c.json", `[{"lon":1,"lat":2},{"lon":3}]`), airports}
+	var want []string
+	for _, options := range []shapeloom.Options{{Brokers: w.brokers}, {}, {Memory: 1 << 20}} {
+		w.index = newIndex(t)
+		_, err := w.build(options, files...)
+		w.must(err)
+		w.verify()
+		x, err := index.Open(w.ctx, w.index)
+		w.must(err)
+		got := []string{fmt.Sprint(x.CRS(), slices.SortedFunc(slices.Values(x.Columns()), func(a, b schemas.Column) int { return strings.Compare(a.Name, b.Name) }))}
+		for row, err := range x.Rows(w.ctx, index.Query{}) {
+			w.must(err)
+			slices.SortFunc(row.Attributes, func(a, b schemas.Attribute) int { return strings.Compare(a.Name, b.Name) })
+			got = append(got, fmt.Sprint(row.Shape))
+		}
+		for reject, err := range x.Rejects(w.ctx) {
+			w.must(err)
+			got = append(got, fmt.Sprintf("%s %s %s", reject.Place, reject.Reason, reject.Data))
+		}
+		w.must(x.Close())
+		slices.Sort(got)
+		if want == nil {
+			want = got
+		}
+		if len(got) < 43_376 || !slices.Equal(got, want) || !slices.ContainsFunc(got, func(line string) bool { return strings.Contains(line, "a.csv:40000 ") }) {
+			t.Errorf("with %d bytes of memory: %d lines, want %d", options.Memory, len(got), len(want))
+		}
 	}
 }

@@ -46,19 +46,21 @@ func oddRecords() map[string]kgo.Record {
 	}
 	const point = `{"type":"Feature","geometry":{"type":"Point","coordinates":[1,2]},"properties":{"own":1}}`
 	return map[string]kgo.Record{
-		"junk":           {Value: []byte("hello")},
-		"swapped":        {Value: []byte(`{"lon":37.8,"lat":-122.4}`)},
-		"another CRS":    {Value: []byte(`{"geometry":"SRID=3857;POINT(500000 600000)"}`)},
-		"text speed":     at(`"speed":"n/a"`),
-		"text time":      at(`"at":"2026-01-01T00:00:00Z"`),
-		"object":         at(`"n":{"a":1},"day":5`),
-		"own fields":     at(strings.Join(own, ",")),
-		"awkward names":  at(`"a\u0000b":1,"__filename":"x","Speed":true`),
-		"year 0":         at(`"day":"0000-01-01"`),
-		"whole float":    at(`"n":1.0`),
-		"fraction":       at(`"n":1.5`),
-		"schema id":      {Value: []byte("\x00\xff\xff\xff\xff{}")},
-		"a repeated key": {Key: make([]byte, 200_000), Value: []byte(`{"type":"FeatureCollection","features":[` + strings.Repeat(point+",", 5000) + point + `]}`)},
+		"junk":                {Value: []byte("hello")},
+		"swapped":             {Value: []byte(`{"lon":37.8,"lat":-122.4}`)},
+		"another CRS":         {Value: []byte(`{"geometry":"SRID=3857;POINT(500000 600000)"}`)},
+		"text speed":          at(`"speed":"n/a"`),
+		"text time":           at(`"at":"2026-01-01T00:00:00Z"`),
+		"object":              at(`"n":{"a":1},"day":5`),
+		"own fields":          at(strings.Join(own, ",")),
+		"awkward names":       at(`"a\u0000b":1,"__filename":"x","Speed":true`),
+		"year 0":              at(`"day":"0000-01-01"`),
+		"whole float":         at(`"n":1.0`),
+		"fraction":            at(`"n":1.5`),
+		"schema id":           {Value: []byte("\x00\xff\xff\xff\xff{}")},
+		"many in another CRS": {Value: []byte(`[` + strings.Repeat(`{"geometry":"SRID=3857;POINT(500000 600000)"},`, 2500) + `{"lon":1,"lat":2}]`)},
+		"many odd shapes":     {Value: []byte(`[` + strings.Repeat(`{"lon":1,"lat":2,"speed":"n/a","n":0.5,"own":1},`, 2500) + `{"lon":1,"lat":2}]`)},
+		"a repeated key":      {Key: make([]byte, 200_000), Value: []byte(`{"type":"FeatureCollection","features":[` + strings.Repeat(point+",", 5000) + point + `]}`)},
 	}
 }
 
@@ -227,7 +229,7 @@ func TestALargeIndexChangesItsColumnsOnlyForCommonValues(t *testing.T) {
 		t.Errorf("three odd records gave %+v, and the segments %v", status, after.Segments)
 	}
 	w.until("the metric shows them", func() bool { return w.gauge(metrics, "shapeloom_missed_values") == 3 })
-	if n := log.count("are not int"); n != 1 {
+	if n := log.count("is int but for"); n != 1 {
 		t.Errorf("%d warnings", n)
 	}
 
@@ -269,14 +271,43 @@ func TestAFeedThatIsWhollyRejectedIsNotReady(t *testing.T) {
 	w.must(p.stop())
 }
 
-func TestResettlingNeverDeletesTheOnlyCopy(t *testing.T) {
+func TestJunkDoesNotAgeAnIndex(t *testing.T) {
 	w := newWorld(t, 1)
+	junk, odd := make([]*kgo.Record, 10_000), oddRecords()["another CRS"]
+	for i := range junk {
+		junk[i] = &kgo.Record{Value: []byte("hello")}
+	}
+	w.inPlans(w.jsonOptions(), junk, []*kgo.Record{&odd}, pings(0, 100))
+	if rows, crs := len(w.rows()), w.head().State.CRS; rows != 100 || crs != schemas.LonLat {
+		t.Errorf("%d rows in %s", rows, crs)
+	}
+}
+
+func TestAnOddRecordThatHasExpiredIsOutvotedAndKept(t *testing.T) {
+	clean := newWorld(t, 1)
+	clean.inPlans(clean.jsonOptions(), pings(0, 100))
+	for name, kept := range map[string]string{"text speed": "n/a", "swapped": "POINT (37.8 -122.4)", "another CRS": "POINT (500000 600000)"} {
+		w, odd := newWorldOn(t, clean.brokers, 1, nil), oddRecords()[name]
+		w.inPlans(w.jsonOptions(), []*kgo.Record{&odd})
+		w.expire(0, 1)
+		w.inPlans(w.jsonOptions(), pings(0, 1), pings(1, 100))
+		w.mustHave(clean.good())
+		if row := w.rows()[place{}]; !strings.Contains(w.rejects()[place{}], kept) && (row == nil || row.Attribute("speed").String() != kept) {
+			t.Errorf("%s is lost: %v", name, w.rejects())
+		}
+	}
+}
+
+func TestResettlingDeletesNoRowThatCompactionTook(t *testing.T) {
+	broker := startOwnBroker(t, t.TempDir())
+	w := newWorldOn(t, broker.ListenAddrs(), 1, map[string]string{"cleanup.policy": "compact", "segment.ms": "1"})
 	odd := oddRecords()["text speed"]
-	w.inPlans(w.jsonOptions(), []*kgo.Record{&odd, ping(0)})
-	w.expire(0, 1)
-	w.inPlans(w.jsonOptions(), pings(1, 100))
-	if rows := w.rows(); len(rows) != 101 || rows[place{}].Attribute("speed").String() != "n/a" || !w.head().State.Settled {
-		t.Errorf("%d rows, the first %v", len(rows), rows[place{}])
+	odd.Key = ping(1).Key
+	w.inPlans(w.jsonOptions(), pings(0, 1), []*kgo.Record{&odd}, pings(1, 2), pings(2, 3))
+	broker.Compact()
+	w.inPlans(w.jsonOptions(), pings(3, 100))
+	if rows := len(w.rows()); rows != 101 || !w.head().State.Settled {
+		t.Errorf("%d rows, and %+v", rows, w.head().State)
 	}
 }
 

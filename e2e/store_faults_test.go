@@ -116,6 +116,30 @@ func TestFailedPlansFilesDoNotPileUp(t *testing.T) {
 	w.check()
 }
 
+func TestAStartOnAFullDiskFreesRetiredFiles(t *testing.T) {
+	w := newWorld(t, 1)
+	w.send(300)
+	w.mustCatchUp(w.options())
+	_, err := w.replay(w.options(), "earliest", "")
+	w.must(err)
+	w.send(10)
+	var freed atomic.Bool
+	options := w.options()
+	options.Retention = 1
+	w.through(func(st store.Store) store.Store {
+		return storetest.NewFaulty(st, func(op storetest.Op) storetest.Fault {
+			if _, segment := manifest.SegmentVersion(op.Name); segment && op.Kind == storetest.Delete {
+				freed.Store(true)
+			}
+			if freed.Load() {
+				return storetest.None
+			}
+			return storetest.DiskFull
+		})
+	}).mustCatchUp(options)
+	w.check()
+}
+
 func TestAFullDiskIsRiddenOut(t *testing.T) {
 	w := newWorld(t, 2)
 	var full atomic.Bool

@@ -7,7 +7,7 @@ import (
 )
 
 func TestAReaderLinksNoKafkaAndCanLeaveOutS3(t *testing.T) {
-	for tags, wantAWS := range map[string]bool{"": true, "shapeloom_nos3": false} {
+	for tags, wantAWS := range map[string]bool{"": true, "shapeloom_noaws": false} {
 		out, err := exec.CommandContext(t.Context(), "go", "list", "-tags="+tags, "-deps", ".").CombinedOutput()
 		if err != nil {
 			t.Fatal(err, string(out))

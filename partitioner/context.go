@@ -8,14 +8,12 @@ import (
 	"iter"
 	"runtime/debug"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/engine/job"
 	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/protocol"
-	"github.com/shapeloom/shapeloom/internal/transport/kafka"
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -31,10 +29,10 @@ type Context struct {
 	// err is the first failure of ours. It fails the attempt even if the Mapper drops it.
 	err error
 
-	fetch   func() (kafka.Fetched, error, bool)
-	fetched []*kgo.Record
-	// last is the record last read, a tombstone too, and expected is the offset after it.
-	last     *kgo.Record
+	fetch   func() (transport.Batch, error, bool)
+	fetched []transport.Record
+	// last is the record last read of this batch, a tombstone too, and expected is the offset after it.
+	last     *transport.Record
 	expected schemas.Offset
 	// again says that the split is replayed.
 	again  bool
@@ -58,7 +56,7 @@ type output interface {
 }
 
 // runMapper takes a new Mapper through its life over input.
-func runMapper(ctx context.Context, task *role.Task, options Options, input iter.Seq2[kafka.Fetched, error], out output) (*protocol.Mapped, error) {
+func runMapper(ctx context.Context, task *role.Task, options Options, input iter.Seq2[transport.Batch, error], out output) (*protocol.Mapped, error) {
 	settings, split := &task.Plan.Settings, task.Splits[task.Index]
 	if err := options.Check(*settings); err != nil {
 		return nil, err
@@ -74,7 +72,7 @@ func runMapper(ctx context.Context, task *role.Task, options Options, input iter
 		mapped: &protocol.Mapped{Counters: map[string]int64{}},
 		origin: schemas.Origin{Partition: split.Partition, Offset: split.Start},
 	}
-	c.out = options.Job.Collector(job.Attempt{Order: task.Order, Shuffle: out, Origin: &c.origin, Place: c.shapePlace})
+	c.out = options.Job.Collector(job.Attempt{Order: task.Order, Shuffle: out, Origin: &c.origin, Place: c.shapePlace, FromFile: c.fromFile})
 	c.placeShape = func(s *schemas.Shape) error { return BestOverlap{}.Place(c, s) }
 	err = c.run(options.Mapper)
 	c.finish()
@@ -127,6 +125,8 @@ func (c *Context) place() string {
 
 // shapePlace is the file and line of the shape that the Mapper is at, or else its record.
 func (c *Context) shapePlace() string { return cmp.Or(c.decoder.Place(), c.place()) }
+
+func (c *Context) fromFile() bool { return c.record.Header(decode.PlaceHeader) != nil }
 
 // Record returns the record that Next moved to. It is valid until the next call of Next.
 func (c *Context) Record() *schemas.Record { return &c.record }

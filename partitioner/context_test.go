@@ -7,15 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/shapeloom/shapeloom/internal/engine/job/history"
 	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
-	"github.com/shapeloom/shapeloom/internal/transport/kafka"
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -37,9 +35,9 @@ func (r *rows) full() bool           { return r.limit > 0 && len(r.got) >= r.lim
 
 // attemptAt maps a record for each value, at its index. "" is a tombstone, and "-" no record.
 func attemptAt(t *testing.T, mapper Mapper, out *rows, values ...string) (*protocol.Mapped, error) {
-	var fetched kafka.Fetched
+	var fetched transport.Batch
 	for offset, value := range values {
-		record := &kgo.Record{Offset: int64(offset), LeaderEpoch: 3}
+		record := transport.Record{Offset: schemas.Offset(offset), Epoch: 3}
 		if value != "" {
 			record.Value = []byte(value)
 		}
@@ -55,7 +53,7 @@ func attemptAt(t *testing.T, mapper Mapper, out *rows, values ...string) (*proto
 		Cells:  []manifest.Cell{{ID: 1, Box: west}, {ID: 2, Box: east}},
 	}}
 	options := Options{Job: history.Job{}, Mapper: func() Mapper { return mapper }}
-	return runMapper(t.Context(), task, options, func(yield func(kafka.Fetched, error) bool) { yield(fetched, nil) }, out)
+	return runMapper(t.Context(), task, options, func(yield func(transport.Batch, error) bool) { yield(fetched, nil) }, out)
 }
 
 func TestAnAttemptAccountsForEveryOffset(t *testing.T) {

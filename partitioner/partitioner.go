@@ -1,5 +1,5 @@
-// Package partitioner reads ranges of the source topic, runs a Mapper over their
-// records, and writes what it emits to the shuffle topic.
+// Package partitioner reads splits of the source, runs a Mapper over their
+// records, and sends what it emits to the shuffle.
 //
 // It owns the Mapper API and the stock Mappers. It knows nothing of segments or
 // versions, and it keeps nothing from one attempt to the next.
@@ -28,11 +28,8 @@ type Options struct {
 	Registry string
 }
 
-// Run serves as a partitioner until ctx ends. Programs call it through package shapeloom.
-func Run(ctx context.Context, env *role.Env, options Options) error {
-	if err := options.Check(env.Settings); err != nil {
-		return err
-	}
+// Worker returns the role. Programs run it through package shapeloom.
+func Worker(env *role.Env, options Options) role.Worker {
 	slots := runtime.GOMAXPROCS(0)
 	return role.Worker{
 		Role: "partitioner", Group: env.Names().Partitioners, Topic: env.Settings.Topic,
@@ -44,7 +41,7 @@ func Run(ctx context.Context, env *role.Env, options Options) error {
 			}
 			return attempt(ctx, task, options, int(env.Memory)/slots)
 		},
-	}.Run(ctx, env)
+	}
 }
 
 // Check refuses to run the stock Mapper for an index that a custom one makes.
@@ -77,7 +74,7 @@ func (o Options) registry(settings *manifest.Settings) string {
 func attempt(ctx context.Context, task *role.Task, options Options, budget int) (protocol.Report, error) {
 	split := task.Splits[task.Index]
 	out := newShuffler(ctx, task, budget)
-	mapped, err := runMapper(ctx, task, options, task.Client.Reader(task.Plan.Source, split.Partition).Read(ctx, split.Range), out)
+	mapped, err := runMapper(ctx, task, options, task.Source.Reader(task.Plan.Source, split.Partition).Read(ctx, split.Range), out)
 	if err == nil {
 		err = out.finish(mapped)
 	}

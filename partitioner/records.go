@@ -1,10 +1,10 @@
 package partitioner
 
 import (
-	"github.com/twmb/franz-go/pkg/kgo"
+	"bytes"
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
-	"github.com/shapeloom/shapeloom/internal/transport/kafka"
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -17,12 +17,12 @@ func (c *Context) Next() bool {
 			c.refill()
 			continue
 		}
-		next := c.fetched[0]
-		if c.last != nil && c.full() {
-			c.mapped.Stopped, c.ended = new(schemas.Offset(next.Offset)), true
+		next := &c.fetched[0]
+		if c.mapped.Read > 0 && c.full() {
+			c.mapped.Stopped, c.ended = new(next.Offset), true
 			break
 		}
-		c.skipTo(schemas.Offset(next.Offset))
+		c.skipTo(next.Offset)
 		c.fetched, c.last = c.fetched[1:], next
 		c.mapped.Read++
 		if next.Value == nil {
@@ -36,7 +36,9 @@ func (c *Context) Next() bool {
 }
 
 func (c *Context) refill() {
-	c.markLast() // while it is still valid
+	c.markLast()
+	// Rows from Cleanup have the last record's key, which must outlast its batch.
+	c.origin.Key, c.record.Key, c.record.Value, c.record.Headers = bytes.Clone(c.origin.Key), nil, nil, nil
 	fetched, err, more := c.fetch()
 	c.fetched, c.err, c.ended = fetched.Records, err, !more
 }
@@ -51,13 +53,14 @@ func (c *Context) skipTo(end schemas.Offset) {
 
 // markLast notes the last record read, by which a truncated or recreated topic is known.
 func (c *Context) markLast() {
-	if c.last == nil || c.mapped.Last.End == c.expected {
+	if c.last == nil {
 		return
 	}
-	c.mapped.Last = kafka.FingerprintOf(c.last)
-	if c.last.LeaderEpoch >= 0 {
-		c.mapped.Epoch = &manifest.Epoch{Leader: c.last.LeaderEpoch, End: c.expected}
+	c.mapped.Last = c.last.Fingerprint()
+	if c.last.Epoch >= 0 {
+		c.mapped.Epoch = &manifest.Epoch{Leader: c.last.Epoch, End: c.expected}
 	}
+	c.last = nil
 }
 
 // finish completes the attempt's report.
@@ -67,15 +70,9 @@ func (c *Context) finish() {
 	c.mapped.Census = c.out.Census()
 }
 
-func (c *Context) openRecord(r *kgo.Record) {
-	headers := c.record.Headers[:0]
-	for _, h := range r.Headers {
-		headers = append(headers, schemas.Header(h))
-	}
-	c.record = schemas.Record{
-		Key: r.Key, Value: r.Value, Headers: headers,
-		Partition: r.Partition, Offset: schemas.Offset(r.Offset), Timestamp: r.Timestamp,
-	}
+func (c *Context) openRecord(r *transport.Record) {
+	c.record = r.Record
+	c.record.Partition = c.origin.Partition
 	// Rows from Setup have the split's first offset, and keep their numbers.
 	if c.origin.Offset != c.record.Offset {
 		c.origin.Row = 0

@@ -9,12 +9,12 @@ import (
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
-	"github.com/shapeloom/shapeloom/internal/transport/kafka"
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
 const (
-	probeBytes = 64 << 10
+	probeBytes = 32 << 10
 	// Neighbouring records may be neighbours in space, so balance takes many probes a cell.
 	probesPerCell  = 48
 	minProbes      = 8
@@ -46,9 +46,9 @@ func sample(ctx context.Context, task *role.Task, options Options) (protocol.Rep
 }
 
 // probes cuts the split into equal strata and yields one fetch from each.
-func (s *sampler) probes(ctx context.Context, split schemas.Split) iter.Seq2[kafka.Fetched, error] {
-	return func(yield func(kafka.Fetched, error) bool) {
-		reader := s.task.Client.Reader(s.task.Plan.Source, split.Partition)
+func (s *sampler) probes(ctx context.Context, split schemas.Split) iter.Seq2[transport.Batch, error] {
+	return func(yield func(transport.Batch, error) bool) {
+		reader := s.task.Source.Reader(s.task.Plan.Source, split.Partition)
 		pilot, err := reader.Fetch(ctx, split.Range, probeBytes)
 		s.scale = 1
 		if err != nil || pilot.End == split.End {
@@ -71,11 +71,11 @@ func (s *sampler) probes(ctx context.Context, split schemas.Split) iter.Seq2[kaf
 }
 
 // head cuts a probe short. A fetch brings a whole batch, which may be many times what it asked for.
-func head(probe kafka.Fetched) kafka.Fetched {
+func head(probe transport.Batch) transport.Batch {
 	bytes := 0
 	for i, record := range probe.Records {
 		if bytes > 2*probeBytes {
-			probe.Records, probe.End = probe.Records[:i], schemas.Offset(record.Offset)
+			probe.Records, probe.End = probe.Records[:i], record.Offset
 			break
 		}
 		bytes += len(record.Value)
@@ -83,7 +83,7 @@ func head(probe kafka.Fetched) kafka.Fetched {
 	return probe
 }
 
-func (s *sampler) probeCount(pilot kafka.Fetched, split schemas.Split) int64 {
+func (s *sampler) probeCount(pilot transport.Batch, split schemas.Split) int64 {
 	var bytes int64
 	for _, record := range pilot.Records {
 		bytes += int64(len(record.Value))

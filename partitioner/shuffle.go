@@ -4,24 +4,17 @@ import (
 	"context"
 	"encoding/binary"
 	"math"
-	"sync"
 
 	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
-	"github.com/shapeloom/shapeloom/internal/transport/kafka"
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-const (
-	// bufferSize is how many bytes of one key's values make a shuffle record.
-	bufferSize = 256 << 10
-	// bufferOverhead is about what a buffer costs in memory beside its values.
-	bufferOverhead = 128
-)
-
-var bufferPool = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+// bufferOverhead is about what a buffer costs in memory beside its values.
+const bufferOverhead = 128
 
 // buffer is the values of one key that are yet to be sent.
 type buffer struct {
@@ -31,11 +24,11 @@ type buffer struct {
 	count     int64
 }
 
-// shuffler groups an attempt's output by key and writes it to the shuffle topic.
+// shuffler groups an attempt's output by key and sends it to the shuffle.
 type shuffler struct {
 	ctx        context.Context
 	attempt    string
-	writer     *kafka.Writer
+	sender     transport.Sender
 	partitions int32
 
 	cells map[manifest.CellID]*buffer
@@ -62,9 +55,9 @@ func newShuffler(ctx context.Context, task *role.Task, budget int) *shuffler {
 		limit = task.Limits[task.Index]
 	}
 	return &shuffler{
-		ctx: ctx, attempt: attempt, writer: task.Client.Writer(task.Plan.Shuffle.Name, attempt),
+		ctx: ctx, attempt: attempt, sender: task.Shuffle.Sender(task.Plan.Shuffle, attempt),
 		partitions: task.Plan.Shuffle.Partitions, budget: budget, limit: limit,
-		preallocate: len(task.Cells) > 0 && (len(task.Cells)+3)*bufferSize < budget,
+		preallocate: len(task.Cells) > 0 && (len(task.Cells)+3)*wire.BufferSize < budget,
 		cells:       map[manifest.CellID]*buffer{}, keys: map[string]*buffer{},
 		counts: map[int32]int64{}, weights: map[manifest.CellID]int64{},
 	}
@@ -97,7 +90,7 @@ func (s *shuffler) open(key []byte, partition int32) *buffer {
 
 func (s *shuffler) add(p *buffer, value []byte) error {
 	s.held -= cap(p.values)
-	full := len(p.values)+binary.MaxVarintLen32+len(value) > bufferSize
+	full := len(p.values)+binary.MaxVarintLen32+len(value) > wire.BufferSize
 	if full {
 		if err := s.send(p); err != nil {
 			return err
@@ -105,7 +98,7 @@ func (s *shuffler) add(p *buffer, value []byte) error {
 	}
 	// A key that has filled one buffer is likely to fill another. Any other grows as it goes, if there are many.
 	if full || p.values == nil && s.preallocate {
-		p.values = bufferPool.Get().(*[bufferSize]byte)[:0]
+		p.values = wire.NewBuffer(max(wire.BufferSize, binary.MaxVarintLen32+len(value)))
 	}
 	p.values = wire.AppendFrame(p.values, value)
 	p.count++
@@ -130,11 +123,7 @@ func (s *shuffler) send(p *buffer) error {
 		s.weights[cell] += int64(len(values))
 	}
 	p.values, p.count = nil, 0
-	return s.writer.Write(s.ctx, p.partition, p.key, values, func() {
-		if cap(values) == bufferSize {
-			bufferPool.Put((*[bufferSize]byte)(values[:bufferSize]))
-		}
-	})
+	return s.sender.Send(s.ctx, p.partition, p.key, values)
 }
 
 func (s *shuffler) sendAll() error {
@@ -155,12 +144,12 @@ func (s *shuffler) sendAll() error {
 	return nil
 }
 
-// finish waits until Kafka has everything, and says in mapped where it is.
+// finish waits until the shuffle has everything, and says in mapped where it is.
 func (s *shuffler) finish(mapped *protocol.Mapped) error {
 	if err := s.sendAll(); err != nil {
 		return err
 	}
-	written, err := s.writer.Flush(s.ctx)
+	written, err := s.sender.Flush(s.ctx)
 	mapped.Attempt, mapped.Weights, mapped.Shuffled = s.attempt, s.weights, map[int32]protocol.Shuffled{}
 	for partition, count := range s.counts {
 		mapped.Shuffled[partition] = protocol.Shuffled{Range: written[partition], Values: count}

@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -69,9 +68,17 @@ type Sent struct{ Records, Bytes int64 }
 // Producer writes to one topic. It is not safe for concurrent use. A record that the
 // brokers refuse fails a later call, or Close.
 type Producer struct {
-	out    *sender
+	out    output
 	files  input.Reader
 	shapes input.Shapes
+}
+
+// output is where a Producer's records go.
+type output interface {
+	input.Sink
+	// err returns the first failure of a record that was sent earlier.
+	err() error
+	close(context.Context) (Sent, error)
 }
 
 // New connects, and checks that the topic exists.
@@ -86,9 +93,24 @@ func New(ctx context.Context, options Options) (*Producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	output := input.Output{Sink: out, RecordBytes: out.pack}
-	files := input.Reader{Options: input.Options(options.Input), Output: output, Stdin: options.Stdin, Progress: options.Progress}
-	return &Producer{out: out, files: files, shapes: input.Shapes{Output: output}}, nil
+	return newProducer(out, out.pack, options), nil
+}
+
+// Into returns the Producer of a build that has no broker. Programs get one from shapeloom.Build.
+func Into(to input.Output, options Options) *Producer {
+	return newProducer(direct{to.Sink}, to.RecordBytes, options)
+}
+
+// direct is an output that has a record once it is sent.
+type direct struct{ input.Sink }
+
+func (direct) err() error                          { return nil }
+func (direct) close(context.Context) (Sent, error) { return Sent{}, nil }
+
+func newProducer(out output, recordBytes int, options Options) *Producer {
+	to := input.Output{Sink: out, RecordBytes: recordBytes}
+	files := input.Reader{Options: input.Options(options.Input), Output: to, Stdin: options.Stdin, Progress: options.Progress}
+	return &Producer{out: out, files: files, shapes: input.Shapes{Output: to}}
 }
 
 // Files sends the shapes of files, of the files in folders, and of standard input
@@ -110,7 +132,7 @@ func (p *Producer) Shape(ctx context.Context, s *schemas.Shape) error {
 // Record sends a key and a value as they are, and keeps no reference to them.
 // A nil value is a tombstone.
 func (p *Producer) Record(ctx context.Context, key, value []byte) error {
-	return p.out.produce(ctx, &kgo.Record{Key: slices.Clone(key), Value: slices.Clone(value)}, p.out.done)
+	return p.out.Send(ctx, &schemas.Record{Key: key, Value: value}, input.Place{})
 }
 
 // Close waits until every record is acknowledged, and disconnects.

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/input"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -116,13 +117,16 @@ func recordLimit(ctx context.Context, options []kgo.Opt, topic string) (int, err
 }
 
 // Send implements input.Sink.
-func (s *sender) Send(ctx context.Context, record *schemas.Record) error {
+func (s *sender) Send(ctx context.Context, record *schemas.Record, _ input.Place) error {
 	r, _ := s.free.Get().(*kgo.Record)
+	if r.Value == nil {
+		r.Value = []byte{}
+	}
 	*r = kgo.Record{Key: slices.Clone(record.Key), Value: r.Value, Headers: slices.Grow(r.Headers[:0], len(record.Headers))[:len(record.Headers)]}
 	for i, h := range record.Headers {
 		r.Headers[i] = kgo.RecordHeader{Key: h.Key, Value: append(r.Headers[i].Value[:0], h.Value...)}
 	}
-	if len(record.Value) > s.batch { // it is sent before produce returns, so it needs no copy
+	if len(record.Value) > s.batch || record.Value == nil { // a long one is sent before produce returns, so it needs no copy
 		r.Value = record.Value
 		return s.produce(ctx, r, s.done)
 	}

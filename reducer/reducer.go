@@ -6,23 +6,18 @@
 package reducer
 
 import (
-	"bytes"
 	"context"
 	"runtime"
-	"slices"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom/internal/engine/job"
 	"github.com/shapeloom/shapeloom/internal/engine/job/history"
 	"github.com/shapeloom/shapeloom/internal/engine/role"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
-	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 )
 
-// Run serves as a reducer until ctx ends. Programs call it through package shapeloom.
-func Run(ctx context.Context, env *role.Env, j job.Job) error {
+// Worker returns the role. Programs run it through package shapeloom.
+func Worker(env *role.Env, j job.Job) role.Worker {
 	// One task more than there are cores fills the waits for Kafka and the store. But
 	// fewer run at once sooner than one of them cannot hold a whole cell.
 	cell := history.SegmentLimit(env.Settings.CellSize)
@@ -41,42 +36,29 @@ func Run(ctx context.Context, env *role.Env, j job.Job) error {
 			}))
 			return protocol.Report{Sealed: sealed}, err
 		},
-	}.Run(ctx, env)
+	}
 }
 
 func reduction(ctx context.Context, task *role.Task, s job.Sealer) (*protocol.Sealed, error) {
 	work := task.Reductions[task.Index]
-	joiners := make(map[string]*kafka.Joiner, len(task.Accepted))
-	for attempt := range task.Accepted {
-		joiners[attempt] = &kafka.Joiner{}
+	accepted := func(attempt string) bool {
+		_, ok := task.Accepted[attempt]
+		return ok
 	}
 	var count int64
-	for fetched, err := range task.Client.Reader(task.Plan.Shuffle, work.Partition).Read(ctx, work.Range) {
+	for block, err := range task.Shuffle.Receive(ctx, task.Plan.Shuffle, work.Partition, work.Range, accepted) {
 		if err != nil {
 			return nil, err
 		}
 		task.Progress()
-		// Values pin the whole fetch that they came in, which only matters if it has other keys.
-		mixed := slices.ContainsFunc(fetched.Records, func(r *kgo.Record) bool { return !bytes.Equal(r.Key, fetched.Records[0].Key) })
-		for _, record := range fetched.Records {
-			stamp, _ := kafka.StampOf(record)
-			joiner, accepted := joiners[stamp.Writer]
-			if !accepted {
-				continue
-			}
-			values, whole := joiner.Join(stamp, record.Value)
-			if !whole {
-				continue
-			}
-			if mixed {
-				values = bytes.Clone(values)
-			}
-			for range wire.Frames(values) {
-				count++
-			}
-			if err := s.Add(record.Key, values, task.Accepted[stamp.Writer]); err != nil {
-				return nil, err
-			}
+		batch := wire.Batch{Fields: task.Accepted[block.Attempt], Rows: block.Values}
+		var values int64
+		for range wire.Frames(batch.Rows) {
+			values++
+		}
+		count += values
+		if err := s.Add(block.Key, batch, values); err != nil {
+			return nil, err
 		}
 	}
 	sealed, err := s.Seal()

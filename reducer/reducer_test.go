@@ -17,8 +17,8 @@ import (
 // collector is a Sealer that only notes what it is given.
 type collector struct{ values []string }
 
-func (c *collector) Add(_, values []byte, _ []string) error {
-	for value := range wire.Frames(values) {
+func (c *collector) Add(_ []byte, batch wire.Batch, _ int64) error {
+	for value := range wire.Frames(batch.Rows) {
 		c.values = append(c.values, fmt.Sprintf("%.8s/%d", value, len(value)))
 	}
 	return nil
@@ -60,7 +60,7 @@ func TestOnlyAcceptedAttemptsAreReduced(t *testing.T) {
 	}
 
 	var got collector
-	sealed, err := reduction(t.Context(), &role.Task{Client: client, Order: &protocol.Order{
+	sealed, err := reduction(t.Context(), &role.Task{Shuffle: kafka.Transport{Client: client}, Order: &protocol.Order{
 		Plan: protocol.Plan{Shuffle: topic}, Reductions: []protocol.Reduction{{Range: span}}, Accepted: map[string][]string{"accepted": nil},
 	}}, &got)
 	must(err)

@@ -18,13 +18,13 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
-	"github.com/shapeloom/shapeloom/internal/transport/broker"
 )
 
 var (
@@ -51,12 +51,12 @@ func main() {
 func run(ctx context.Context, dir string) error {
 	addrs, reach := []string{*brokers}, []kgo.Opt(nil)
 	if *brokers == "" {
-		embedded, err := broker.Start(filepath.Join(dir, "broker"))
+		embedded, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(filepath.Join(dir, "broker")))
 		if err != nil {
 			return err
 		}
 		defer embedded.Close()
-		addrs, reach = embedded.ClientConfig()
+		addrs = embedded.ListenAddrs()
 	}
 	grown, fresh := filepath.Join(dir, "grown"), filepath.Join(dir, "fresh")
 	if err := grow(ctx, grown, addrs, reach); err != nil {

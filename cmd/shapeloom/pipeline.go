@@ -19,7 +19,7 @@ func pipelineCommands() []*cobra.Command {
 func buildCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build FILE... -o INDEX",
-		Short: "Index files, through an embedded broker unless --brokers is given",
+		Short: "Index files, in this process or through Kafka with --brokers",
 		Example: "  shapeloom build airports.csv -o airports.index\n" +
 			"  zcat roads.geojsonl.gz | shapeloom build - -o s3://maps/roads --cell-size 32MiB",
 		Args: cobra.MinimumNArgs(1),

@@ -103,7 +103,7 @@ func TestAnOddRowOfAFileIsNamed(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const soundings = "depth,ping,wkt\nm,,\n1.5,1,POINT (1 2)\n2.5,2,POINT (3 4)\n3,3,POINT (5 6)\n,Total,\n"
 	expect(t, soundings, "build - -o loose", 0, `\"depth\"`, ":2,", "--type 'depth=float'", `\"ping\"`, ":6,")
-	expect(t, soundings, "build - -o typed --type depth=float --type ping=int", 0, "are not float")
+	expect(t, soundings, "build - -o typed --type depth=float --type ping=int", 0, "is float but for 1 value")
 	expect(t, "", "status typed", 0, "float  1 value of another type in _extra")
 	expect(t, "", "query typed", 0, `"depth":"m"`, `"depth":1.5`)
 	expect(t, soundings, "build - -o typo --type deep=float", exitFailed, `"deep", which no shape has`)

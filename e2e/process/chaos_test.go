@@ -24,11 +24,11 @@ const chaosSession = 2 * time.Second
 type chaos struct {
 	*deployment
 	dice   *rand.Rand
-	seats  []seat
+	slots  []slot
 	faults map[string]int
 }
 
-type seat struct {
+type slot struct {
 	role string
 	*process
 	// awake is closed once the process is not paused.
@@ -46,7 +46,7 @@ func TestChaos(t *testing.T) {
 	count, seed := int(setting("SHAPELOOM_TEST_FAULTS", "20")), setting("SHAPELOOM_TEST_SEED", "1")
 	c := &chaos{deployment: d, dice: rand.New(rand.NewPCG(seed, 0)), faults: map[string]int{}}
 	for _, role := range slices.Repeat(roles, 2) {
-		c.seats = append(c.seats, seat{role: role, process: d.start(role)})
+		c.slots = append(c.slots, slot{role: role, process: d.start(role)})
 	}
 	stop := d.flow(500)
 	first := d.awaitHead("one with rows", func(head *table.Snapshot) bool { return len(head.Segments) > 0 })
@@ -60,12 +60,12 @@ func TestChaos(t *testing.T) {
 	}
 	d.awaitHead("after a split", func(head *table.Snapshot) bool { return len(head.Layout.Cells) > len(first.Layout.Cells) })
 	stop()
-	for _, s := range c.seats {
+	for _, s := range c.slots {
 		s.awaitAwake()
 	}
 	head := d.compare()
 	c.awaitCleanUp(first, head)
-	for _, s := range c.seats {
+	for _, s := range c.slots {
 		s.terminate()
 	}
 	t.Logf("seed %d, %d faults %v: %d records in %d commits, ending with %d cells and %d segments",
@@ -78,7 +78,7 @@ func (c *chaos) upTo(limit time.Duration) time.Duration {
 
 // strike deals the nth fault. The kinds take turns, so a short run has each.
 func (c *chaos) strike(n int) {
-	s := &c.seats[c.dice.IntN(len(c.seats))]
+	s := &c.slots[c.dice.IntN(len(c.slots))]
 	s.awaitAwake()
 	kind := []string{"kill -9", "long SIGSTOP", "SIGTERM", "short SIGSTOP"}[n%4]
 	switch c.faults[kind]++; kind {
@@ -96,7 +96,7 @@ func (c *chaos) strike(n int) {
 	}
 }
 
-func (s *seat) pause(length time.Duration) {
+func (s *slot) pause(length time.Duration) {
 	p, awake := s.process, make(chan struct{})
 	s.awake = awake
 	p.signal(syscall.SIGSTOP)
@@ -106,7 +106,7 @@ func (s *seat) pause(length time.Duration) {
 	})
 }
 
-func (s *seat) awaitAwake() {
+func (s *slot) awaitAwake() {
 	if s.awake != nil {
 		<-s.awake
 	}

@@ -167,7 +167,7 @@ func TestBuildNamesTheLimitThatItHits(t *testing.T) {
 		build := []string{"-c", "ulimit " + limit + ` && exec shapeloom "$@"`, "sh", "build", airports(), "-o", filepath.Join(t.TempDir(), "index")}
 		return command("sh", append(build, flags...)...)
 	}
-	// With a partition for each cell this would take more files than the limit.
+	// With a file for each cell this would pass the limit.
 	run(t, 0, limited("-n 80", "--cell-size", "16KiB"))
-	wantIn(t, run(t, 1, limited("-f 16")).stderr.String(), "scratch files", syscall.EFBIG.Error())
+	wantIn(t, run(t, 1, limited("-f 16")).stderr.String(), syscall.EFBIG.Error())
 }

@@ -64,7 +64,13 @@ func (r *result) places() (places []string) {
 	return places
 }
 
-func (r *result) Send(ctx context.Context, record *schemas.Record) error {
+func (r *result) Send(ctx context.Context, record *schemas.Record, in input.Place) error {
+	if in.Path != "" {
+		file, err := os.ReadFile(in.Path)
+		if err != nil || !bytes.HasPrefix(file[in.Offset:], record.Value) {
+			return fmt.Errorf("%.40q is not at %+v: %w", record.Value, in, err)
+		}
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.records++

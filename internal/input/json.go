@@ -193,7 +193,7 @@ func (o *objects) flush(ctx context.Context) (err error) {
 			err = o.openStream()
 		}
 		if err == nil {
-			err = o.records.send(ctx, o.line, bytes.TrimRight(o.rest[:o.run], jsonSpace+","))
+			err = o.records.send(ctx, o.line, bytes.TrimRight(o.rest[:o.run], jsonSpace+","), Place{})
 		}
 	}
 	o.advance(o.at)

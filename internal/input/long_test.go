@@ -17,7 +17,7 @@ type counter struct {
 	shapes, rejects int
 }
 
-func (c *counter) Send(ctx context.Context, r *schemas.Record) error {
+func (c *counter) Send(ctx context.Context, r *schemas.Record, _ input.Place) error {
 	return c.decoder.Decode(ctx, r, c)
 }
 func (c *counter) Shape(*schemas.Shape) error  { c.shapes++; return nil }

@@ -13,7 +13,13 @@ import (
 // Sink takes records. It must be safe for concurrent use.
 type Sink interface {
 	// Send takes a record's key, value and headers, which are valid only during the call.
-	Send(context.Context, *schemas.Record) error
+	Send(context.Context, *schemas.Record, Place) error
+}
+
+// Place is where a record's value can be read again, byte for byte. It has no Path if it cannot.
+type Place struct {
+	Path   string
+	Offset int64
 }
 
 // Output says where records go, and how large they are.
@@ -44,11 +50,11 @@ func (o Output) open(file string, format schemas.Format, folders ...decode.Folde
 }
 
 // send sends one record that starts at that line or row. The caller may reuse value.
-func (s *stream) send(ctx context.Context, line int64, value []byte) error {
+func (s *stream) send(ctx context.Context, line int64, value []byte, in Place) error {
 	if s.file != "" {
 		place := &s.record.Headers[1]
 		place.Value = strconv.AppendInt(place.Value[:len(s.file)+1], line, 10)
 	}
 	s.record.Value = value
-	return s.Sink.Send(ctx, &s.record)
+	return s.Sink.Send(ctx, &s.record, in)
 }

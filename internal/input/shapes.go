@@ -78,5 +78,5 @@ func (w *rowWriter) flush(ctx context.Context) error {
 	w.scratch = append(w.encoder.AppendNames(w.scratch[:0]), w.rows...)
 	first := w.first
 	w.first, w.count, w.rows = first+w.count, 0, w.rows[:0]
-	return w.out.send(ctx, first, w.scratch)
+	return w.out.send(ctx, first, w.scratch, Place{})
 }

@@ -34,6 +34,8 @@ type text struct {
 	rest  []byte
 	line  int64
 	atEOF bool
+	// place is that of rest, as long as the window holds the file's own bytes.
+	place Place
 	// records is nil until the format is known.
 	records *stream
 }
@@ -44,6 +46,9 @@ type cutter func(text []byte, size int, atEOF bool) int
 
 func (f *file) sendText(ctx context.Context, r *bufio.Reader, onDisk bool) error {
 	t := &text{file: f, r: r, line: 1, window: make([]byte, min(windowBytes, max(uint64(f.size), readBytes)))}
+	if onDisk && !f.nested {
+		t.place.Path = f.path
+	}
 	if f.format.Name == "wkb" && (startsWith(r, "\x00") || startsWith(r, "\x01")) {
 		return t.sendRows(ctx, whole, isBlank)
 	}
@@ -76,14 +81,14 @@ func (t *text) start(r *bufio.Reader) error {
 		decoder = encoding.NewDecoder()
 	}
 	if first, _ := r.Peek(1); t.input.Encoding != "" || first[0] >= 0x80 { // plain UTF-8 is spared a copy
-		t.r = transform.NewReader(r, unicode.BOMOverride(decoder))
+		t.r, t.place = transform.NewReader(r, unicode.BOMOverride(decoder)), Place{}
 	}
 	if err := t.until(func() bool { return bytes.IndexByte(t.rest, '\n') >= 0 || len(t.rest) >= readBytes }); err != nil {
 		return err
 	}
 	if _, after, ok := bytes.Cut(t.rest[:linescan.Lines(t.rest, 0, true)], []byte{'\r'}); ok && !isBlank(after) {
 		returnsToNewlines(t.rest)
-		t.r = macLines{t.r}
+		t.r, t.place = macLines{t.r}, Place{}
 	}
 	for range t.input.Skip {
 		n, err := t.cut(linescan.Lines, 0)
@@ -199,7 +204,7 @@ func (t *text) cut(rows cutter, size int) (n int, err error) {
 
 func (t *text) advance(n int) {
 	t.line += int64(bytes.Count(t.rest[:n], []byte{'\n'}))
-	t.rest = t.rest[n:]
+	t.rest, t.place.Offset = t.rest[n:], t.place.Offset+int64(n)
 }
 
 func (t *text) openStream() (err error) {
@@ -225,7 +230,7 @@ func (t *text) sendRows(ctx context.Context, rows cutter, blank func([]byte) boo
 			if t.format.Name != "wkb" && t.format.Name != "csv" {
 				value = bytes.TrimSuffix(value, []byte{'\n'})
 			}
-			if err := t.records.send(ctx, t.line, value); err != nil {
+			if err := t.records.send(ctx, t.line, value, t.place); err != nil {
 				return err
 			}
 		}

@@ -37,6 +37,8 @@ type Plan struct {
 	Source   Topic             `json:"source"`
 	Shuffle  Topic             `json:"shuffle"`
 	CRS      schemas.CRS       `json:"crs,omitempty"`
+	// StoredCRS is that of the stored rows, if the plan changes it.
+	StoredCRS schemas.CRS `json:"storedCrs,omitempty"`
 	// Replayed are the ranges whose stored rows this plan replaces.
 	Replayed manifest.Ranges `json:"replayed,omitempty"`
 }

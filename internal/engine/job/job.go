@@ -9,6 +9,7 @@ import (
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -28,6 +29,8 @@ type Attempt struct {
 	// Origin and Place say where the Mapper is in its input.
 	Origin *schemas.Origin
 	Place  func() string
+	// FromFile reports whether the record there is rows that produce took from a file.
+	FromFile func() bool
 }
 
 // Shuffle carries values to the reducer of their key. It keeps none of its arguments.
@@ -62,8 +65,8 @@ type Reduction struct {
 
 // Sealer turns one shuffle partition's values into segments.
 type Sealer interface {
-	// Add takes framed values of one key, which it may keep.
-	Add(key, values []byte, fields []string) error
+	// Add takes over count values of one key, and may pass them to wire.Release.
+	Add(key []byte, values wire.Batch, count int64) error
 	// Seal returns once the segments are durable.
 	Seal() (*protocol.Sealed, error)
 }

@@ -43,6 +43,12 @@ type Env struct {
 // Names returns the index's topics and groups.
 func (e *Env) Names() protocol.Names { return protocol.NamesOf(e.Settings.ID) }
 
+// WithMemory returns a copy of e with that budget.
+func (e Env) WithMemory(budget int64) *Env {
+	e.Memory = budget
+	return &e
+}
+
 // ErrChanged ends a session whose topics were recreated or have grown.
 var ErrChanged = errors.New("a topic has changed")
 

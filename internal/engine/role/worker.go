@@ -3,12 +3,10 @@ package role
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/transport/control"
 	"github.com/shapeloom/shapeloom/internal/transport/kafka"
@@ -20,28 +18,6 @@ const progressInterval = time.Second
 
 // minTaskMemory is the least of a role's budget that a task needs to read from Kafka.
 const minTaskMemory = 4 << 20
-
-// Task is one numbered part of an order.
-type Task struct {
-	*protocol.Order
-	Index      int
-	Client     *kafka.Client
-	progressed atomic.Bool
-}
-
-// Progress extends the plan's deadline. It is cheap, and safe for concurrent use.
-func (t *Task) Progress() { t.progressed.Store(true) }
-
-// Worker is a partitioner or a reducer.
-type Worker struct {
-	Membership
-	// Handles reports whether the tasks of a phase are this role's.
-	Handles func(protocol.Phase) bool
-	// Concurrency is how many tasks run at once, if the memory allows.
-	Concurrency int
-	// Do runs a task and returns a report with its outcome set.
-	Do func(context.Context, *Task) (protocol.Report, error)
-}
 
 // Run does the tasks of the partitions that the group assigns, until ctx ends.
 func (w Worker) Run(ctx context.Context, env *Env) error {
@@ -169,7 +145,7 @@ func (s *workerSession) dispatch(ctx context.Context) {
 		cancel, started := s.started[i]
 		switch wanted := assigned[partition] && !s.done[i]; {
 		case wanted && !started:
-			s.started[i] = s.start(ctx, &Task{Order: s.order, Index: i, Client: s.Client})
+			s.started[i] = s.start(ctx, &Task{Order: s.order, Index: i, Source: kafka.Transport{Client: s.Client}, Shuffle: kafka.Transport{Client: s.Client}})
 		case !wanted && started:
 			cancel()
 			delete(s.started, i)
@@ -185,16 +161,13 @@ func (s *workerSession) start(ctx context.Context, task *Task) context.CancelFun
 			return
 		}
 		go s.reportProgress(ctx, task)
-		report, err := s.Do(ctx, task)
+		report := s.Work(ctx, task)
 		s.slots.Release(1)
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil {
-			report = protocol.Report{Failed: &protocol.Failed{Error: err.Error(), Permanent: fault.IsPermanent(err)}}
-		}
 		// The next session finds the task unreported, and does it again.
-		if err := s.report(ctx, task, report); err != nil && ctx.Err() == nil {
+		if err := s.report(ctx, report); err != nil && ctx.Err() == nil {
 			s.fail(err)
 		}
 	})
@@ -210,15 +183,14 @@ func (s *workerSession) reportProgress(ctx context.Context, task *Task) {
 			return
 		case <-ticker.C:
 			// Waiting out a quota counts, since a new plan would only have to wait again.
-			if task.progressed.Swap(false) || task.Client.Throttled() {
-				_ = s.report(ctx, task, protocol.Report{}) // the next report serves as well
+			if task.progressed.Swap(false) || s.Client.Throttled() {
+				_ = s.report(ctx, task.address(protocol.Report{})) // the next report serves as well
 			}
 		}
 	}
 }
 
-func (s *workerSession) report(ctx context.Context, task *Task, r protocol.Report) error {
-	r.Plan, r.Phase, r.Task = task.Plan.ID, task.Phase, task.Index
+func (s *workerSession) report(ctx context.Context, r protocol.Report) error {
 	_, err := s.Send(ctx, control.Message{Report: &r})
 	return err
 }

@@ -15,12 +15,14 @@ const (
 	maxRivalSystems = 4
 )
 
-// Census counts what shapes have shown of their fields and their CRS.
+// Census counts what shapes have shown of their fields and their CRS. It counts voters:
+// a record is one however many shapes it has, but each row of a file is its own.
 type Census struct {
 	// Shapes counts the rows, and the shapes that were rejected for their CRS.
 	Shapes int64   `json:"shapes"`
+	Voters int64   `json:"voters"`
 	Fields []Field `json:"fields,omitempty"`
-	// Declared counts the shapes by the CRS that they declare. The others are
+	// Declared counts the voters by the CRS that they declare. The others are
 	// counted by whether their coordinates could be degrees.
 	Declared   map[schemas.CRS]int64 `json:"declared,omitempty"`
 	Degrees    int64                 `json:"degrees,omitzero"`
@@ -33,11 +35,9 @@ var Degrees = schemas.Box{MinX: -360.000001, MinY: -90.000001, MaxX: 360.000001,
 // nearlyDegrees has room for latitude 91, which AIS sends for "no fix".
 var nearlyDegrees = schemas.Box{MinX: Degrees.MinX, MinY: -91, MaxX: Degrees.MaxX, MaxY: 91}
 
-// Count adds a shape, but for its fields.
-func (c *Census) Count(declared schemas.CRS, box schemas.Box) {
-	c.Shapes++
+// Vote counts a shape's CRS.
+func (c *Census) Vote(declared schemas.CRS, box schemas.Box) {
 	switch {
-	case box.IsEmpty():
 	case declared != schemas.Undeclared:
 		if c.Declared == nil {
 			c.Declared = map[schemas.CRS]int64{}
@@ -55,6 +55,7 @@ func Sum(parts ...Census) Census {
 	sum, byName := Census{Declared: map[schemas.CRS]int64{}}, map[string]int{}
 	for _, part := range parts {
 		sum.Shapes += part.Shapes
+		sum.Voters += part.Voters
 		sum.Degrees += part.Degrees
 		sum.NotDegrees += part.NotDegrees
 		for crs, n := range part.Declared {
@@ -75,7 +76,7 @@ func Sum(parts ...Census) Census {
 	return sum
 }
 
-// CRS returns the system that most shapes belong in. Those that declare none are taken
+// CRS returns the system that most voters belong in. Those that declare none are taken
 // to be in one: lon/lat if most of them could be, and else an unknown one.
 func (c *Census) CRS() schemas.CRS {
 	votes := maps.Collect(maps.All(c.Declared))

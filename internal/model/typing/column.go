@@ -14,7 +14,7 @@ import (
 const MaxColumns = 2000
 
 // A few odd records must not decide for all the others. Something counts as
-// common once it is in one row of commonShare, or in commonCount rows.
+// common once one voter of commonShare has it, or commonCount do.
 const commonShare, commonCount = 20, 100
 
 // Common reports whether n is more than the odd few among total.
@@ -26,8 +26,8 @@ type Columns []schemas.Column
 
 // Rules say how a census becomes columns.
 type Rules struct {
-	// Rows is how many the index has.
-	Rows int64
+	// Voters is how many the index has, counted or not.
+	Voters int64
 	// Declared fields have a column of that type, whatever their values.
 	Declared Types
 	// Complete says that no more rows will come, as in a build. Each type then holds
@@ -62,13 +62,13 @@ func (cs Columns) extend(fields []Field, rules Rules) Columns {
 	}
 	var rare int
 	for _, f := range fields {
-		if !Common(f.Values.mentions(), rules.Rows) {
+		if !Common(f.Values.mentions(), rules.Voters) {
 			rare++
 		}
 	}
 	for _, f := range fields {
 		_, declared := rules.Declared[f.Name]
-		if declared || Common(f.Values.mentions(), rules.Rows) || rules.Complete && rare <= maxRareFields {
+		if declared || Common(f.Values.mentions(), rules.Voters) || rules.Complete && rare <= maxRareFields {
 			add(f.Name)
 		}
 	}
@@ -84,7 +84,7 @@ func (r Rules) typeOf(c schemas.Column, t Tally) schemas.Kind {
 		return declared
 	}
 	switch {
-	case c.Type == schemas.Int && Common(t[fractionClass], r.Rows) && t[fractionClass] > t[wideIntClass]:
+	case c.Type == schemas.Int && Common(t[fractionClass], r.Voters) && t[fractionClass] > t[wideIntClass]:
 		return schemas.Float
 	case c.Type != schemas.Null:
 		return c.Type
@@ -92,7 +92,7 @@ func (r Rules) typeOf(c schemas.Column, t Tally) schemas.Kind {
 		return schemas.Text // so that readers of the folder see the column
 	case r.Complete:
 		return t.narrowest(func(misses int64) bool { return misses == 0 })
-	case r.Settled && !Common(values, r.Rows):
+	case r.Settled && !Common(values, r.Voters):
 		return schemas.Null
 	}
 	return t.narrowest(func(misses int64) bool { return misses*commonShare < values })

@@ -11,8 +11,8 @@ import (
 
 func fieldsOf(name string, values ...schemas.Value) []Field {
 	field := Field{Name: name}
-	for _, v := range values {
-		field.Count(v, nil)
+	for voter, v := range values {
+		field.Count(v, int64(voter), nil)
 	}
 	return []Field{field}
 }
@@ -79,7 +79,7 @@ func TestMostValuesDecide(t *testing.T) {
 		"many values in a column of null": {schemas.Null, schemas.Value{}, text, 100, schemas.Text},
 	} {
 		values := append(slices.Repeat([]schemas.Value{c.odd}, c.odds), slices.Repeat([]schemas.Value{c.usual}, 3000)...)
-		columns := Columns{{Name: "a", Field: "a", Type: c.was}}.Evolve(fieldsOf("a", values...), Rules{Rows: int64(len(values)), Settled: true})
+		columns := Columns{{Name: "a", Field: "a", Type: c.was}}.Evolve(fieldsOf("a", values...), Rules{Voters: int64(len(values)), Settled: true})
 		if columns[0].Type != c.want {
 			t.Errorf("%s: got %v, want %v", name, columns[0].Type, c.want)
 		}
@@ -91,13 +91,13 @@ func TestRareFieldsGetNoColumnAndCostLittle(t *testing.T) {
 	for i := range 3000 {
 		census.Fields = append(census.Fields, fieldsOf(fmt.Sprint("rare", i), cells("1")...)...)
 	}
-	for _, rules := range []Rules{{Rows: 2001}, {Rows: 2001, Complete: true}} {
+	for _, rules := range []Rules{{Voters: 2001}, {Voters: 2001, Complete: true}} {
 		columns := Columns{}.Evolve(census.Fields, rules)
 		if kept := len(census.Trimmed(columns).Fields); len(columns) != 1 || kept != 1+maxRareFields {
 			t.Errorf("%+v: %d columns, and a census of %d fields", rules, len(columns), kept)
 		}
 	}
-	if columns := (Columns{}).Evolve(census.Fields[:10], Rules{Rows: 2001, Complete: true}); len(columns) != 10 {
+	if columns := (Columns{}).Evolve(census.Fields[:10], Rules{Voters: 2001, Complete: true}); len(columns) != 10 {
 		t.Errorf("a build with a few sparse fields has %d columns", len(columns))
 	}
 }

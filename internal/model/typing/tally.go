@@ -89,7 +89,7 @@ func classify(v schemas.Value) (c class, textual bool) {
 	return nullClass, true
 }
 
-// Tally counts a field's values by class.
+// Tally counts the voters of a Census by the class of their values for a field.
 type Tally [classes]int64
 
 func (t *Tally) add(other *Tally) {
@@ -98,7 +98,7 @@ func (t *Tally) add(other *Tally) {
 	}
 }
 
-// mentions counts the shapes that name the field.
+// mentions counts the voters that name the field.
 func (t *Tally) mentions() (n int64) {
 	for _, count := range t[:unspelled] {
 		n += count
@@ -150,16 +150,29 @@ type Field struct {
 	Values Tally  `json:"values"`
 	// Places has, by class, where the first value of it was, if anyone asked. It is not stored.
 	Places map[string]string `json:"places,omitempty"`
+
+	// counted has a bit for each class that the last voter has been counted in.
+	voter   int64
+	counted uint16
 }
 
-// Count adds v to the tally. It calls place, unless that is nil, for the first value of a class.
-func (f *Field) Count(v schemas.Value, place func() string) {
+// Count adds v to the tally, once for each voter and class. It calls place, unless
+// that is nil, for the first value of a class.
+func (f *Field) Count(v schemas.Value, voter int64, place func() string) {
 	c, textual := classify(v)
-	f.Values[c]++
-	if !textual {
-		f.Values[unspelled]++
+	counted := f.counted
+	if f.voter != voter {
+		f.voter, counted = voter, 0
 	}
-	if f.Values[c] == 1 && place != nil {
+	first := f.Values[c] == 0
+	f.Values[c] += int64(^counted >> c & 1)
+	counted |= 1 << c
+	if !textual {
+		f.Values[unspelled] += int64(^counted >> unspelled & 1)
+		counted |= 1 << unspelled
+	}
+	f.counted = counted
+	if first && place != nil {
 		f.note(classNames[c], place())
 	}
 }

@@ -74,6 +74,8 @@ func Frames(b []byte) iter.Seq[[]byte] {
 // A row is its framed geometry, its origin, and for each attribute that is not
 // null the field's position, a tag and the value. The zero RowEncoder is ready.
 type RowEncoder struct {
+	// Voter is whose values the next row's are, for typing.Field.
+	Voter int64
 	// Place, if set, says where the current shape is, for typing.Field.
 	Place  func() string
 	fields []typing.Field
@@ -118,7 +120,7 @@ func (e *RowEncoder) Append(dst []byte, s *schemas.Shape, o *schemas.Origin) []b
 		if field >= typing.MaxColumns {
 			place = nil
 		}
-		e.fields[field].Count(a.Value, place)
+		e.fields[field].Count(a.Value, e.Voter, place)
 		if a.Value.Kind() != schemas.Null {
 			dst = appendValue(binary.AppendUvarint(dst, uint64(field)), a.Value)
 		}

@@ -13,8 +13,8 @@ import (
 
 const (
 	cacheLine = 64
-	// maxMillis is the furthest time that 64 bits of microseconds hold.
-	maxMillis = math.MaxInt64/microsPerMilli - 1
+	// A timestamp is kept within the years 1 to 9999, beyond which Python cannot read it.
+	minMillis, maxMillis = -62135596800000, 253402300799999
 )
 
 // gatherer turns wire rows into the columns of a row group.
@@ -102,7 +102,7 @@ func (g *gatherer) addRow(e *entry, row int32) error {
 	}
 	trailing[partitionColumn].putWord(row, int64(origin.Partition))
 	trailing[offsetColumn].putWord(row, int64(origin.Offset))
-	trailing[timestampColumn].putWord(row, min(max(origin.Timestamp, -maxMillis), maxMillis)*microsPerMilli)
+	trailing[timestampColumn].putWord(row, min(max(origin.Timestamp, minMillis), maxMillis)*microsPerMilli)
 	trailing[rowColumn].putWord(row, int64(origin.Row))
 	return g.addAttributes(e.batch, row)
 }

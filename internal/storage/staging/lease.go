@@ -58,7 +58,13 @@ func (l *lease) takeOver(ctx context.Context) error {
 			return ErrBusy
 		}
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) { // its holder has finished, and others may be waiting too
+		err = l.store.Create(ctx, claimName, l.owner)
+		if errors.Is(err, fs.ErrExist) {
+			return ErrBusy
+		}
+	}
+	if err != nil {
 		return err
 	}
 	return l.store.Replace(ctx, claimName, l.owner)

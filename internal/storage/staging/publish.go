@@ -16,10 +16,8 @@ import (
 // them an index. Whatever fails, the old index or the new one opens, and the folder
 // cannot be read as a plain dataset while it holds segments of both.
 func (s *Stage) Publish(ctx context.Context, built *table.Snapshot) error {
-	if s.lease != nil {
-		if err := s.lease.check(ctx); err != nil {
-			return err
-		}
+	if err := s.checkClaim(ctx); err != nil {
+		return err
 	}
 	// A deployment may have made an index here while we worked.
 	if err := checkTarget(ctx, s.target, s.overwrite); err != nil {
@@ -52,6 +50,10 @@ func (s *Stage) Publish(ctx context.Context, built *table.Snapshot) error {
 	if err := s.move(ctx, paths); err != nil {
 		return undo(err)
 	}
+	// Moving takes long. Had another build taken over meanwhile, it would have deleted our segments.
+	if err := s.checkClaim(ctx); err != nil {
+		return errors.Join(err, s.target.Delete(context.WithoutCancel(ctx), paths...))
+	}
 	// From here on, finishing is quicker than undoing.
 	ctx = context.WithoutCancel(ctx)
 	err = built.Install(ctx, store.NewLocal(s.Index), s.target, oldLog)
@@ -65,6 +67,13 @@ func (s *Stage) Publish(ctx context.Context, built *table.Snapshot) error {
 		return err
 	}
 	return s.clear(ctx, slices.DeleteFunc(oldFiles, func(name string) bool { return name == table.UnfinishedMarker }))
+}
+
+func (s *Stage) checkClaim(ctx context.Context) error {
+	if s.lease == nil {
+		return nil // a lock cannot be lost
+	}
+	return s.lease.check(ctx)
 }
 
 // clear deletes the old index's files, and only then the marker.

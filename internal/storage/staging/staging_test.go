@@ -193,3 +193,28 @@ func TestAnIndexThatAppearsMeanwhileIsLeftAlone(t *testing.T) {
 		t.Errorf("got %v, and index %s", err, id)
 	}
 }
+
+func TestABuildThatWasTakenForDeadStandsDown(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		healthy := remote{store.NewLocal(dir)}
+		var paused *Stage
+		var uploads int
+		paused, err := Begin(t.Context(), storetest.NewFaulty(healthy, func(op storetest.Op) storetest.Fault {
+			if op.Kind == storetest.Write {
+				uploads++
+			}
+			if op.Kind == storetest.Write && uploads == 2 {
+				paused.lease.stop()
+				must(t, build(t, healthy, "successor", true))
+			}
+			return storetest.None
+		}), true)
+		must(t, err)
+		err = errors.Join(paused.Publish(t.Context(), commit(t, store.NewLocal(paused.Index), "paused", 2)), paused.Close())
+		if id, plain := opens(t, dir); !errors.Is(err, ErrBusy) || id != "successor" || !plain {
+			t.Errorf("got %v, and index %s", err, id)
+		}
+	})
+}

@@ -1,4 +1,4 @@
-//go:build shapeloom_nos3
+//go:build shapeloom_noaws
 
 package store
 
@@ -8,5 +8,5 @@ import (
 )
 
 func openS3(context.Context, string) (Store, error) {
-	return nil, errors.New("this program was built without S3: build it again without the tag shapeloom_nos3, or name a folder")
+	return nil, errors.New("this program was built without S3: build it again without the tag shapeloom_noaws, or name a folder")
 }

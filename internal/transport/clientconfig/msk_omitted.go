@@ -1,4 +1,4 @@
-//go:build shapeloom_nos3
+//go:build shapeloom_noaws
 
 package clientconfig
 
@@ -9,5 +9,5 @@ import (
 )
 
 func mskIAM(properties) (sasl.Mechanism, error) {
-	return nil, errors.New("SASL AWS_MSK_IAM needs the AWS SDK: build this program again without the tag shapeloom_nos3")
+	return nil, errors.New("SASL AWS_MSK_IAM needs the AWS SDK: build this program again without the tag shapeloom_noaws")
 }

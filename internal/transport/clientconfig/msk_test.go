@@ -1,4 +1,4 @@
-//go:build !shapeloom_nos3
+//go:build !shapeloom_noaws
 
 package clientconfig_test
 

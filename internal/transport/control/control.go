@@ -11,10 +11,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -79,8 +78,8 @@ func follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out
 		}
 		at = fetched.End
 		for _, record := range fetched.Records {
-			m, version := decode(partial.join(record))
-			m.Offset = schemas.Offset(record.Offset)
+			m, version := decode(partial.join(&record))
+			m.Offset = record.Offset
 			if version == protocol.Version {
 				messages = append(messages, m)
 			}
@@ -108,7 +107,7 @@ func follow(ctx context.Context, client *kafka.Client, topic protocol.Topic, out
 type joiners map[string]*kafka.Joiner
 
 // join returns the message that a record completes, or nil.
-func (js joiners) join(record *kgo.Record) []byte {
+func (js joiners) join(record *transport.Record) []byte {
 	stamp, ok := kafka.StampOf(record)
 	if !ok {
 		return nil

@@ -1,15 +1,19 @@
 package kafka
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -21,73 +25,140 @@ const (
 	crcEnd    = 21
 
 	codecBits        = 0x07
+	logAppendTimeBit = 0x08
 	transactionalBit = 0x10
 	controlBit       = 0x20
 )
 
-// recordOverhead is about what a kgo.Record takes beside its bytes.
-const recordOverhead = 200
+const (
+	// recordOverhead is about what a record takes beside its bytes.
+	recordOverhead = 128
+	// partBytes is how much of a compressed batch is decompressed at a time.
+	partBytes = 64 << 10
+)
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // batches is what is left of one fetch response. It is decoded a part at a time,
 // since a few compressed megabytes may hold gigabytes of records.
 type batches struct {
-	topic     string
-	partition int32
 	// raw keeps aborted records and transaction markers.
 	raw bool
 
-	// Offsets before taken have been handed out, and those before next decoded.
-	taken, next schemas.Offset
-	// decoded has the records in between.
-	decoded []*kgo.Record
-	rest    []byte
+	// Offsets before next have been handed out.
+	next schemas.Offset
+	rest []byte
 	// aborted has the aborted transactions whose markers are still to come, oldest first.
 	aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction
-	// open is the compressed batch that has been decoded in part, if any.
-	open *compressedBatch
+
+	// open is the batch that has been read in part. Its NumRecords counts those that are
+	// left, and its Records has what has been decompressed of them.
+	open   kmsg.RecordBatch
+	stream *inflater
+	// legacy has the records that are left of an old message set.
+	legacy []*kgo.Record
 }
 
 func (b *batches) reset(from schemas.Offset, response *kmsg.FetchResponseTopicPartition) {
-	b.taken, b.next, b.decoded, b.open = from, from, nil, nil
-	b.rest, b.aborted = response.RecordBatches, response.AbortedTransactions
+	*b = batches{raw: b.raw, next: from, rest: response.RecordBatches, aborted: response.AbortedTransactions}
 	// Redpanda does not sort them.
 	slices.SortFunc(b.aborted, func(x, y kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
 		return cmp.Compare(x.FirstOffset, y.FirstOffset)
 	})
 }
 
-// take decodes a start of span, until that has cost about budget bytes of new memory.
+// take decodes a start of span, until that has cost about budget bytes of the arena.
 // The result is empty if the response holds nothing of the span.
-func (b *batches) take(span schemas.Range, budget int) (Fetched, error) {
-	if span.Start < b.taken {
+func (b *batches) take(span schemas.Range, budget int, into *arena) (_ transport.Batch, err error) {
+	if span.Start < b.next {
 		b.reset(span.Start, &kmsg.FetchResponseTopicPartition{})
 	}
-	b.next = max(b.next, span.Start)
-	_, records := cutAt(b.decoded, span.Start)
-	for budget > 0 && b.next < span.End && b.more() {
-		some, decompressed, err := b.step()
-		if err != nil {
-			return Fetched{}, err
+	b.next = span.Start
+	into.reset()
+	for more := true; more && err == nil && b.next < span.End && (into.spent < budget || b.next == span.Start); {
+		switch {
+		case b.open.NumRecords > 0:
+			err = b.nextRecord(span.End, into)
+		case len(b.legacy) > 0:
+			b.nextLegacy(span.End, into)
+		case b.firstSize() > 0:
+			err = b.nextBatch()
+		default:
+			more = false
 		}
-		if len(some) > 0 {
-			records = append(records, some...)
-			budget -= decompressed + len(some)*recordOverhead
+		if len(into.records) == 0 {
+			b.leave(into) // or skipping to the span would fill the arena
 		}
 	}
-	b.taken = min(b.next, span.End)
-	records, later := cutAt(records, b.taken)
-	b.decoded = append([]*kgo.Record(nil), later...) // a copy, which pins no others
-	return Fetched{schemas.Range{Start: span.Start, End: b.taken}, records}, nil
+	if b.stream != nil {
+		b.open.Records = bytes.Clone(b.open.Records)
+	}
+	b.next = min(b.next, span.End)
+	return transport.Batch{Start: span.Start, End: b.next, Records: into.records}, err
 }
 
-func cutAt(records []*kgo.Record, offset schemas.Offset) (before, from []*kgo.Record) {
-	i, _ := slices.BinarySearchFunc(records, int64(offset), func(r *kgo.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
-	return records[:i], records[i:]
+// leave empties an arena that has no records, once it is of some size.
+func (b *batches) leave(a *arena) {
+	if a.spent > 4*partBytes && len(b.open.Records) < partBytes/2 {
+		b.open.Records = bytes.Clone(b.open.Records)
+		a.reset()
+	}
 }
 
-func (b *batches) more() bool { return b.open != nil || b.firstSize() > 0 }
+// nextRecord reads one record of the open batch, unless it lies at end or beyond.
+func (b *batches) nextRecord(end schemas.Offset, into *arena) error {
+	length, width := binary.Varint(b.open.Records)
+	if width == 0 || width > 0 && length > int64(len(b.open.Records)-width) {
+		return b.inflateMore(into)
+	}
+	record := into.add()
+	if width < 0 || length < 0 || !parseRecord(record, &b.open, b.open.Records[width:][:length]) {
+		return b.damaged(errors.New("a record cannot be read"))
+	}
+	offset := record.Offset
+	if offset < b.next || offset >= end {
+		into.records = into.records[:len(into.records)-1]
+	}
+	if offset >= end {
+		b.next = end
+		return nil
+	}
+	b.open.Records, b.next = b.open.Records[width+int(length):], max(b.next, offset+1)
+	b.open.NumRecords--
+	if b.open.NumRecords == 0 {
+		b.closeBatch()
+	}
+	return nil
+}
+
+// closeBatch moves to the batch's end, which compaction may have left past its last record.
+func (b *batches) closeBatch() {
+	if b.stream != nil {
+		b.stream.close()
+	}
+	b.next, b.open, b.stream = max(b.next, endOf(&b.open)), kmsg.RecordBatch{}, nil
+}
+
+// inflateMore doubles what it has of a record, rather than trust the length that it claims.
+func (b *batches) inflateMore(into *arena) error {
+	if b.stream == nil {
+		return b.damaged(io.ErrUnexpectedEOF)
+	}
+	have := len(b.open.Records)
+	part := into.allocate(have + max(have, partBytes))
+	copy(part, b.open.Records)
+	n, err := io.ReadFull(b.stream, part[have:])
+	into.shrink(len(part) - have - n)
+	b.open.Records = part[:have+n]
+	if n == 0 || err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return b.damaged(err)
+	}
+	return nil
+}
+
+func (b *batches) damaged(cause error) error {
+	return fmt.Errorf("the batch at offset %d is damaged: %w", b.open.FirstOffset, cause)
+}
 
 // firstSize returns the size of the first batch in rest, or 0 if the broker has cut it off.
 func (b *batches) firstSize() int {
@@ -101,60 +172,44 @@ func (b *batches) firstSize() int {
 	return int(size)
 }
 
-// step decodes one batch, or one part of a compressed batch.
-func (b *batches) step() (records []*kgo.Record, decompressed int, err error) {
-	if b.open != nil {
-		return b.nextPart()
-	}
+// nextBatch opens the next batch, or passes over it.
+func (b *batches) nextBatch() (err error) {
 	encoded := b.rest[:b.firstSize()]
 	b.rest = b.rest[len(encoded):]
 	if encoded[magicAt] != 2 {
-		records, err = b.parse(encoded, 0)
-		for _, r := range records {
-			decompressed += len(r.Key) + len(r.Value)
-		}
-		return records, decompressed, err
+		parsed, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: int64(b.next)},
+			&kmsg.FetchResponseTopicPartition{RecordBatches: encoded}, decompressor, nil)
+		b.legacy = parsed.Records
+		return parsed.Err
 	}
-	var batch kmsg.RecordBatch
-	if batch.ReadFrom(encoded) != nil || int32(crc32.Checksum(encoded[crcEnd:], castagnoli)) != batch.CRC {
-		return nil, 0, fmt.Errorf("the batch at offset %d is damaged: its checksum is wrong", batch.FirstOffset)
+	batch := &b.open
+	if batch.ReadFrom(encoded) != nil || int32(crc32.Checksum(encoded[crcEnd:], castagnoli)) != batch.CRC || batch.NumRecords < 0 {
+		return b.damaged(errors.New("its checksum or its header is wrong"))
 	}
-	end := endOf(&batch)
-	switch {
-	case !b.raw && b.uncommitted(&batch), end <= b.next, batch.NumRecords == 0:
-		b.next = max(b.next, end)
-	case batch.Attributes&codecBits == 0, batch.NumRecords < 0: // which kgo refuses
-		records, err = b.parse(encoded, end)
-	default:
-		b.open, err = openCompressed(batch)
+	switch codec := kgo.CompressionCodecType(batch.Attributes & codecBits); {
+	case !b.raw && b.uncommitted(batch), endOf(batch) <= b.next, batch.NumRecords == 0:
+		b.closeBatch()
+	case codec != kgo.CodecNone:
+		b.stream, err = inflate(codec, batch.Records)
+		batch.Records = nil
 	}
-	return records, 0, err
-}
-
-func (b *batches) nextPart() (records []*kgo.Record, decompressed int, err error) {
-	part, end, last, err := b.open.next()
 	if err != nil {
-		return nil, 0, err
+		return b.damaged(err)
 	}
-	if last {
-		b.open = nil
-	}
-	records, err = b.parse(part, end)
-	return records, len(part), err
+	return nil
 }
 
-// parse returns a batch's records from next on, and moves next past the batch, whose end is given.
-// An old message set has none, and its checksum is still to be checked.
-func (b *batches) parse(encoded []byte, end schemas.Offset) ([]*kgo.Record, error) {
-	parsed, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		Offset: int64(b.next), Topic: b.topic, Partition: b.partition, KeepControlRecords: b.raw, DisableCRCValidation: end > 0,
-	}, &kmsg.FetchResponseTopicPartition{RecordBatches: encoded}, decompressor, nil)
-	b.next = schemas.Offset(next)
-	// kgo stops in silence at a record that it cannot read, and the next batch would hide the gap.
-	if parsed.Err == nil && b.next < end {
-		return nil, fmt.Errorf("the batch that holds offset %d is damaged: a record cannot be read", b.next)
+func (b *batches) nextLegacy(end schemas.Offset, into *arena) {
+	r := b.legacy[0]
+	offset := schemas.Offset(r.Offset)
+	if offset >= end {
+		b.next = end
+		return
 	}
-	return parsed.Records, parsed.Err
+	if offset >= b.next {
+		*into.add() = transport.Record{Key: r.Key, Value: r.Value, Offset: offset, Timestamp: r.Timestamp, Epoch: -1}
+	}
+	b.legacy, b.next = b.legacy[1:], max(b.next, offset+1)
 }
 
 // uncommitted reports whether a batch is a marker or part of an aborted transaction.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
+	"reflect"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -39,9 +40,15 @@ func FuzzBatches(f *testing.F) {
 
 		var b batches
 		b.reset(0, &response)
-		got, err := b.take(schemas.Range{End: math.MaxInt64}, math.MaxInt)
+		got, err := b.take(schemas.Range{End: math.MaxInt64}, math.MaxInt, new(arena))
 		if want.Err == nil && len(want.Records) == int(count) && (err != nil || len(got.Records) != int(count) || int64(got.End) != end) {
 			t.Errorf("got %d records up to %d and %v, want %d up to %d", len(got.Records), got.End, err, count, end)
+		}
+		for i := 0; err == nil && i < min(len(got.Records), len(want.Records)) && len(got.Records) == len(want.Records); i++ {
+			g, w := got.Records[i], want.Records[i]
+			if int64(g.Offset) != w.Offset || !g.Timestamp.Equal(w.Timestamp) || !reflect.DeepEqual([][]byte{g.Key, g.Value}, [][]byte{w.Key, w.Value}) || len(g.Headers) != len(w.Headers) {
+				t.Errorf("got %+v, want %+v", g, w)
+			}
 		}
 		if end == 0 && err == nil && got.End > 0 {
 			t.Errorf("a damaged batch was passed over, up to offset %d", got.End)

@@ -2,13 +2,10 @@ package kafka
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
@@ -36,14 +33,6 @@ func (c *Client) EpochEnds(ctx context.Context, topic string, epochs map[int32]i
 	return ends
 }
 
-// FingerprintOf returns a record's fingerprint, which is stored and so must not change.
-func FingerprintOf(record *kgo.Record) manifest.Fingerprint {
-	sum := crc32.Checksum(binary.BigEndian.AppendUint64(nil, uint64(record.Timestamp.UnixMilli())), castagnoli)
-	sum = crc32.Update(sum, castagnoli, record.Key)
-	sum = crc32.Update(sum, castagnoli, record.Value)
-	return manifest.Fingerprint{End: schemas.Offset(record.Offset) + 1, CRC: sum}
-}
-
 // Replaced reports whether a partition holds something else where it held the record
 // with that fingerprint. A record that compaction or retention took is not replaced.
 // It costs a fetch, so it looks only once a minute while held stays the same.
@@ -60,7 +49,7 @@ func (c *Client) Replaced(ctx context.Context, topic protocol.Topic, partition i
 		return false, nil
 	case err != nil:
 		return false, err
-	case len(fetched.Records) > 0 && FingerprintOf(fetched.Records[0]) != was:
+	case len(fetched.Records) > 0 && fetched.Records[0].Fingerprint() != was:
 		return true, nil
 	}
 	c.compared.Store(key, now)

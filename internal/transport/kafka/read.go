@@ -16,6 +16,7 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -53,46 +54,44 @@ type Reader struct {
 // Reader returns a reader of one partition. It is not safe for concurrent use.
 func (c *Client) Reader(topic protocol.Topic, partition int32) *Reader {
 	rack, _ := c.kgo.OptValue(kgo.Rack).(string)
-	return &Reader{client: c, topic: topic, partition: partition, rack: rack, buffered: batches{topic: topic.Name, partition: partition}}
+	return &Reader{client: c, topic: topic, partition: partition, rack: rack}
 }
 
-// Fetched is the committed records among some consecutive offsets.
-type Fetched struct {
-	schemas.Range
-	Records []*kgo.Record
-}
-
-// Read yields all of span, in order, fetching ahead of the caller. It ends
-// without an error only if every offset was accounted for.
-func (r *Reader) Read(ctx context.Context, span schemas.Range) iter.Seq2[Fetched, error] {
-	return func(yield func(Fetched, error) bool) {
+// Read implements transport.Reader. It fetches and decodes ahead of the caller.
+func (r *Reader) Read(ctx context.Context, span schemas.Range) iter.Seq2[transport.Batch, error] {
+	type decoded struct {
+		transport.Batch
+		memory *arena
+	}
+	return func(yield func(transport.Batch, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		ahead := make(chan Fetched, 1)
+		ahead := make(chan decoded, 1)
 		var err error
 		go func() {
 			defer close(ahead)
 			for span.Len() > 0 && err == nil {
-				var fetched Fetched
-				fetched, err = r.Fetch(ctx, span, r.client.fetchBytes)
+				next := decoded{memory: arenas.Get().(*arena)}
+				next.Batch, err = r.fetchInto(ctx, span, r.client.fetchBytes, next.memory)
 				if err != nil {
 					return
 				}
 				select {
-				case ahead <- fetched:
-					span.Start = fetched.End
+				case ahead <- next:
+					span.Start = next.End
 				case <-ctx.Done():
 					err = ctx.Err()
 				}
 			}
 		}()
-		for fetched := range ahead {
-			if !yield(fetched, nil) {
+		for next := range ahead {
+			if !yield(next.Batch, nil) {
 				return
 			}
+			arenas.Put(next.memory)
 		}
 		if err != nil {
-			yield(Fetched{}, err)
+			yield(transport.Batch{}, err)
 		}
 	}
 }
@@ -100,10 +99,14 @@ func (r *Reader) Read(ctx context.Context, span schemas.Range) iter.Seq2[Fetched
 // Fetch returns a non-empty start of span. It asks the broker for limit bytes, and
 // decompresses about as many. What is left of the response serves the next call,
 // if that is for later offsets.
-func (r *Reader) Fetch(ctx context.Context, span schemas.Range, limit int32) (fetched Fetched, err error) {
+func (r *Reader) Fetch(ctx context.Context, span schemas.Range, limit int32) (transport.Batch, error) {
+	return r.fetchInto(ctx, span, limit, new(arena))
+}
+
+func (r *Reader) fetchInto(ctx context.Context, span schemas.Range, limit int32, into *arena) (fetched transport.Batch, err error) {
 	var final error // retry has done all that can be done about it
 	err = fault.Retry(ctx, stallTimeout, func() error {
-		fetched, final = r.retry(ctx, span, limit, fetchWait)
+		fetched, final = r.retry(ctx, span, limit, fetchWait, into)
 		switch {
 		case final != nil || fetched.Len() > 0:
 			return nil
@@ -118,10 +121,10 @@ func (r *Reader) Fetch(ctx context.Context, span schemas.Range, limit int32) (fe
 }
 
 // Poll waits a moment for records from an offset on, and may return none.
-func (r *Reader) Poll(ctx context.Context, from schemas.Offset) (Fetched, error) {
+func (r *Reader) Poll(ctx context.Context, from schemas.Offset) (transport.Batch, error) {
 	r.rack = "" // a follower would get them later
 	span := schemas.Range{Start: from, End: math.MaxInt64}
-	fetched, err := r.retry(ctx, span, defaultFetchBytes, time.Second)
+	fetched, err := r.retry(ctx, span, defaultFetchBytes, time.Second, new(arena))
 	return fetched, r.describe(span, err)
 }
 
@@ -133,11 +136,11 @@ func (r *Reader) describe(span schemas.Range, err error) error {
 }
 
 // retry returns a start of span, which may be empty.
-func (r *Reader) retry(ctx context.Context, span schemas.Range, limit int32, wait time.Duration) (fetched Fetched, err error) {
+func (r *Reader) retry(ctx context.Context, span schemas.Range, limit int32, wait time.Duration, into *arena) (fetched transport.Batch, err error) {
 	// The errors in final end the retries, but are for the caller to classify.
 	var final error
 	err = fault.Retry(ctx, retryTimeout, func() (err error) {
-		fetched, err = r.next(ctx, span, limit, wait)
+		fetched, err = r.next(ctx, span, limit, wait, into)
 		if err != nil {
 			r.located = false
 			r.buffered.reset(span.Start, &kmsg.FetchResponseTopicPartition{})
@@ -150,21 +153,21 @@ func (r *Reader) retry(ctx context.Context, span schemas.Range, limit int32, wai
 	return fetched, cmp.Or(final, err)
 }
 
-func (r *Reader) next(ctx context.Context, span schemas.Range, limit int32, wait time.Duration) (Fetched, error) {
+func (r *Reader) next(ctx context.Context, span schemas.Range, limit int32, wait time.Duration, into *arena) (transport.Batch, error) {
 	budget := max(int(limit), minDecodeBytes)
-	fetched, err := r.buffered.take(span, budget)
+	fetched, err := r.buffered.take(span, budget, into)
 	if err != nil || fetched.Len() > 0 {
 		return fetched, err
 	}
 	if err := r.locate(ctx); err != nil {
-		return Fetched{}, err
+		return transport.Batch{}, err
 	}
 	response, err := r.fetchNearest(ctx, span.Start, limit, wait)
 	if err != nil {
-		return Fetched{}, err
+		return transport.Batch{}, err
 	}
 	r.buffered.reset(span.Start, response)
-	return r.buffered.take(span, budget)
+	return r.buffered.take(span, budget, into)
 }
 
 // fetchNearest fetches from the replica that the leader names for the client's rack, if

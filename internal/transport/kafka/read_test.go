@@ -15,7 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/internal/transport/kafka"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -62,7 +64,7 @@ func (s ships) reader(client *kafka.Client) (*kafka.Reader, schemas.Range) {
 // wantRead reads a span, wants those of the records that lie in it, and returns the most bytes that came at once.
 func (s ships) wantRead(reader *kafka.Reader, span schemas.Range, records []*kgo.Record) (most int) {
 	s.t.Helper()
-	var got []*kgo.Record
+	var got []string
 	at := span.Start
 	for fetched, err := range reader.Read(s.t.Context(), span) {
 		if err != nil || fetched.Start != at {
@@ -71,16 +73,21 @@ func (s ships) wantRead(reader *kafka.Reader, span schemas.Range, records []*kgo
 		size := 0
 		for _, r := range fetched.Records {
 			size += len(r.Value)
+			got = append(got, fmt.Sprint(r.Fingerprint(), r.Headers))
 		}
-		at, got, most = fetched.End, append(got, fetched.Records...), max(most, size)
+		at, most = fetched.End, max(most, size)
 	}
 	want := slices.DeleteFunc(slices.Clone(records), func(r *kgo.Record) bool { return !span.Holds(schemas.Offset(r.Offset)) })
-	if at != span.End || !slices.EqualFunc(got, want, func(a, b *kgo.Record) bool {
-		return kafka.FingerprintOf(a) == kafka.FingerprintOf(b) && bytes.Equal(a.Headers[0].Value, b.Headers[0].Value)
+	if at != span.End || !slices.EqualFunc(got, want, func(a string, b *kgo.Record) bool {
+		return a == fmt.Sprint(fingerprint(b), b.Headers)
 	}) {
 		s.t.Errorf("%v: got %d records up to offset %d, which are not the %d sent", span, len(got), at, len(want))
 	}
 	return most
+}
+
+func fingerprint(r *kgo.Record) manifest.Fingerprint {
+	return (&transport.Record{Key: r.Key, Value: r.Value, Offset: schemas.Offset(r.Offset), Timestamp: r.Timestamp}).Fingerprint()
 }
 
 // onFetch lets a hook answer fetches, unless it returns nil.

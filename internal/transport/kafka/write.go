@@ -11,6 +11,7 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -94,7 +95,7 @@ func (w *Writer) Flush(ctx context.Context) (manifest.Ranges, error) {
 }
 
 // StampOf returns the stamp of a record from a Writer.
-func StampOf(record *kgo.Record) (protocol.Stamp, bool) {
+func StampOf(record *transport.Record) (protocol.Stamp, bool) {
 	if len(record.Headers) == 0 || record.Headers[0].Key != protocol.StampHeader {
 		return protocol.Stamp{}, false
 	}

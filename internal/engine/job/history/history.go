@@ -23,6 +23,9 @@ type collector struct {
 	locator *cells.Locator
 	degrees bool
 	census  typing.Census
+	// voting is the record of the last shape. voted says that its CRS has been counted.
+	voting          schemas.Offset
+	fromFile, voted bool
 
 	rows, rejects wire.RowEncoder
 	converted     schemas.Shape
@@ -48,7 +51,7 @@ func (c *collector) Shape(s *schemas.Shape) (refusal, err error) {
 			return refusal, nil
 		}
 	}
-	c.census.Count(s.CRS, box)
+	c.count(s.CRS, box)
 	if !box.IsEmpty() {
 		if refusal := c.admit(s.CRS, box); refusal != nil {
 			return refusal, nil
@@ -63,6 +66,23 @@ func (c *collector) Shape(s *schemas.Shape) (refusal, err error) {
 	}
 	c.scratch = c.rows.Append(c.scratch[:0], s, c.Origin)
 	return nil, c.Shuffle.Row(cell, box, c.scratch)
+}
+
+// count adds a shape to the census. One record of many shapes must not outvote the others.
+func (c *collector) count(declared schemas.CRS, box schemas.Box) {
+	another := c.census.Shapes == 0 || c.voting != c.Origin.Offset
+	if another {
+		c.voting, c.fromFile = c.Origin.Offset, c.Plan.Settings.Built || c.FromFile()
+	}
+	if another || c.fromFile {
+		c.census.Voters++
+		c.rows.Voter, c.voted = c.census.Voters, false
+	}
+	c.census.Shapes++
+	if !c.voted && !box.IsEmpty() {
+		c.census.Vote(declared, box)
+		c.voted = true
+	}
 }
 
 // admit says why a shape does not belong in the index's CRS. While a sample is

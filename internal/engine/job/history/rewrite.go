@@ -9,15 +9,13 @@ import (
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
+	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-const (
-	batchSize     = 256 << 10
-	divideSamples = 8192
-)
+const divideSamples = 8192
 
 // rewrite adds a cell's stored segments to its new rows, and flushes them all.
 func (s *sealer) rewrite(b *buffer) error {
@@ -49,15 +47,19 @@ func (s *sealer) load(b *buffer, stored manifest.Segment) error {
 	var encoder wire.RowEncoder
 	var row []byte
 	var converted schemas.Shape
-	rows := make([]byte, 0, min(stored.Weight, batchSize))
+	var count int64
+	rows := wire.NewBuffer(int(min(stored.Weight, wire.BufferSize)))
 	admit := func() error {
 		s.Progress()
-		return s.admit(b, wire.Batch{Fields: wire.FieldNames(encoder.Fields()), Rows: rows})
+		return s.admit(b, wire.Batch{Fields: wire.FieldNames(encoder.Fields()), Rows: rows}, count)
 	}
 	err = reader.Scan(s.ctx, func(r *schemas.Row) (err error) {
 		if s.Plan.Replayed[r.Partition].Holds(r.Offset) {
 			s.drop(b.cell, &r.Origin)
 			return nil
+		}
+		if s.Plan.StoredCRS != schemas.Undeclared && b.cell >= 0 && !s.keepsItsPlace(r) {
+			return s.reject(r)
 		}
 		shape := &r.Shape
 		if types := s.Plan.Settings.Types; len(types) > 0 && b.cell != manifest.RejectCell {
@@ -65,17 +67,37 @@ func (s *sealer) load(b *buffer, stored manifest.Segment) error {
 			shape = &converted
 		}
 		row = encoder.Append(row[:0], shape, &r.Origin)
-		if len(rows)+len(row) >= batchSize-8 {
+		if len(rows)+len(row) >= wire.BufferSize-8 {
 			err = admit()
-			rows = make([]byte, 0, batchSize)
+			rows, count = wire.NewBuffer(wire.BufferSize), 0
 		}
-		rows = wire.AppendFrame(rows, row)
+		rows, count = wire.AppendFrame(rows, row), count+1
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	return admit()
+}
+
+// keepsItsPlace reports whether a stored row could be in the plan's CRS too, having declared none.
+func (s *sealer) keepsItsPlace(r *schemas.Row) bool {
+	from, to := s.Plan.StoredCRS, s.Plan.CRS
+	return from == schemas.LonLat && to == schemas.Planar || from == schemas.Planar && to == schemas.LonLat && typing.Degrees.Covers(r.Bounds())
+}
+
+// reject turns a stored row, whose record is gone, into a reject that holds all of it as JSON.
+func (s *sealer) reject(r *schemas.Row) error {
+	data := schemas.StringValue(r.WKT()).AppendJSON([]byte(`{"geometry":`))
+	for _, a := range r.Attributes {
+		data = schemas.StringValue(a.Name).AppendJSON(append(data, ','))
+		data = a.Value.AppendJSON(append(data, ':'))
+	}
+	shape := typing.RejectShape(schemas.Reject{
+		Reason: fmt.Sprintf("its CRS is %.40s, but the index's is %.40s", s.Plan.StoredCRS, s.Plan.CRS), Data: append(data, '}'),
+	})
+	row := new(wire.RowEncoder).Append(nil, &shape, &r.Origin)
+	return s.admit(s.buffer(manifest.RejectCell), wire.Batch{Fields: rejectFields, Rows: wire.AppendFrame(nil, row)}, 1)
 }
 
 // drop counts a stored row that the plan replays, and whether anything takes its place.

@@ -37,6 +37,8 @@ type buffer struct {
 	batches []wire.Batch
 	weight  int64
 	rows    int64
+	// memory is what the batches lie in, to recycle once they are written.
+	memory [][]byte
 	// rewrite is the cell's upkeep, if any.
 	rewrite *protocol.Rewrite
 	// parts is set once the cell is divided. Its rows then go to their buffers.
@@ -70,20 +72,28 @@ func (s *sealer) buffer(cell manifest.CellID) *buffer {
 	return s.buffers[cell]
 }
 
-func (s *sealer) Add(key, rows []byte, fields []string) error {
+func (s *sealer) Add(key []byte, batch wire.Batch, count int64) error {
 	cell, err := manifest.ParseCellKey(key)
 	if err != nil {
 		return fmt.Errorf("shuffle key %q is not a cell: %w", key, err)
 	}
 	if cell == manifest.RejectCell {
-		fields = rejectFields
+		batch.Fields = rejectFields
 	}
-	return s.admit(s.buffer(cell), wire.Batch{Fields: fields, Rows: rows})
+	return s.admit(s.buffer(cell), batch, count)
 }
 
-// admit adds a batch to a buffer, and then keeps to the budget.
-func (s *sealer) admit(b *buffer, batch wire.Batch) error {
+// admit adds a batch of count rows to a buffer, and then keeps to the budget.
+func (s *sealer) admit(b *buffer, batch wire.Batch, count int64) error {
 	err := s.fill(b, batch)
+	if b.weight == 0 {
+		wire.Release(batch.Rows) // all written, or copied to the cell's parts
+	} else {
+		b.memory, b.rows = append(b.memory, batch.Rows), b.rows+count
+	}
+	if err == nil && b.rows*rowOverhead > s.Memory {
+		err = s.flush(b)
+	}
 	for err == nil && s.weight > s.Memory {
 		err = s.flush(slices.MaxFunc(slices.Collect(maps.Values(s.buffers)), func(x, y *buffer) int {
 			return cmp.Compare(x.weight, y.weight)
@@ -102,11 +112,8 @@ func (s *sealer) fill(b *buffer, batch wire.Batch) error {
 		b.batches = append(b.batches, wire.Batch{Fields: batch.Fields, Rows: batch.Rows[:n]})
 		b.weight += int64(n)
 		s.weight += int64(n)
-		for range wire.Frames(batch.Rows[:n]) {
-			b.rows++
-		}
 		batch.Rows = batch.Rows[n:]
-		if len(batch.Rows) > 0 || b.rows*rowOverhead > s.Memory {
+		if len(batch.Rows) > 0 {
 			if err := s.flush(b); err != nil {
 				return err
 			}
@@ -136,9 +143,14 @@ func (s *sealer) flush(b *buffer) error {
 	if b.weight == 0 {
 		return nil
 	}
-	batches := b.batches
+	batches, memory := b.batches, b.memory
 	s.weight -= b.weight
-	b.batches, b.weight, b.rows = nil, 0, 0
+	b.batches, b.memory, b.weight, b.rows = nil, nil, 0, 0
+	defer func() {
+		for _, rows := range memory {
+			wire.Release(rows)
+		}
+	}()
 	if b.rewrite != nil && len(b.rewrite.Into) > 0 && s.sealed.Parts[b.cell] == nil {
 		if err := s.divide(b, batches); err != nil || b.parts != nil {
 			return err
@@ -186,5 +198,5 @@ func (s *sealer) Seal() (*protocol.Sealed, error) {
 			}
 		}
 	}
-	return &s.sealed, nil
+	return &s.sealed, s.flush(s.buffer(manifest.RejectCell)) // of which a rewrite may have made more
 }

@@ -21,7 +21,7 @@ func seal(t *testing.T, r job.Reduction, span schemas.Range, step float64) *prot
 	var encoder wire.RowEncoder
 	for offset := span.Start; offset < span.End; offset++ {
 		row := encoder.Append(nil, &schemas.Shape{Geometry: schemas.Point(float64(offset)*step, 0)}, &schemas.Origin{Offset: offset})
-		if err := sealer.Add([]byte("1"), wire.AppendFrame(nil, row), nil); err != nil {
+		if err := sealer.Add([]byte("1"), wire.Batch{Rows: wire.AppendFrame(nil, row)}, 1); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -37,14 +37,14 @@ func reduction(t *testing.T, memory int64) job.Reduction {
 }
 
 func TestSegmentsKeepToTheCellSizeAndTheBudget(t *testing.T) {
-	for memory, limit := range map[int64]int64{1 << 20: SegmentLimit(cellSize), 4000: 4100} {
+	for memory, limit := range map[int64]int64{1 << 20: SegmentLimit(cellSize), 8000: 8100} {
 		sealed := seal(t, reduction(t, memory), schemas.Range{End: 2000}, 0.01)
 		for _, s := range sealed.Segments {
 			if s.Weight > limit || s.Cell != 1 {
 				t.Errorf("with %d bytes: %+v", memory, s)
 			}
 		}
-		if total := manifest.Total(sealed.Segments); total.Rows != 2000 || int64(len(sealed.Segments)) > 1+total.Weight/(limit-100) {
+		if total := manifest.Total(sealed.Segments); total.Rows != 2000 || int64(len(sealed.Segments)) > 1+max(total.Weight/(limit-100), total.Rows*rowOverhead/memory) {
 			t.Errorf("with %d bytes: %+v in %d segments", memory, total, len(sealed.Segments))
 		}
 	}

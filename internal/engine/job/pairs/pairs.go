@@ -54,19 +54,22 @@ type sealer struct {
 	job.Reduction
 	ctx    context.Context
 	values map[string][]byte
+	count  int64
 }
 
 func (j Job) Sealer(ctx context.Context, r job.Reduction) job.Sealer {
-	return &sealer{j, r, ctx, map[string][]byte{}}
+	return &sealer{Job: j, Reduction: r, ctx: ctx, values: map[string][]byte{}}
 }
 
-func (s *sealer) Add(key, values []byte, _ []string) error {
-	s.values[string(key)] = append(s.values[string(key)], values...)
+func (s *sealer) Add(key []byte, values wire.Batch, count int64) error {
+	s.values[string(key)] = append(s.values[string(key)], values.Rows...)
+	s.count += count
+	wire.Release(values.Rows)
 	return nil
 }
 
 func (s *sealer) Seal() (*protocol.Sealed, error) {
-	var sealed protocol.Sealed
+	sealed := protocol.Sealed{Dropped: s.count - int64(len(s.values))}
 	var encoder wire.RowEncoder
 	var row []byte
 	batch := wire.Batch{Fields: []string{valueColumn.Field}}
@@ -78,12 +81,8 @@ func (s *sealer) Seal() (*protocol.Sealed, error) {
 		shape := schemas.Shape{Attributes: []schemas.Attribute{{Name: valueColumn.Field, Value: schemas.BytesValue(value)}}}
 		row = encoder.Append(row[:0], &shape, &schemas.Origin{Key: []byte(key)})
 		batch.Rows = wire.AppendFrame(batch.Rows, row)
-		for range wire.Frames(s.values[key]) {
-			sealed.Dropped++
-		}
 		s.Progress()
 	}
-	sealed.Dropped -= int64(len(s.values))
 	path := manifest.NewSegmentPath(s.Plan.Base+1, manifest.NullCell, s.Plan.ID)
 	written, err := segment.Write(s.ctx, s.Store, path, manifest.NullCell, typing.Columns{valueColumn}, schemas.LonLat, []wire.Batch{batch})
 	sealed.Segments = []manifest.Segment{written}
