@@ -20,16 +20,18 @@ func fromEnvironment(cmd *cobra.Command, flag string) bool {
 	if cmd.Annotations[serviceAnnotation] != "" {
 		return flag != "skip-lost" && flag != "help"
 	}
-	connection := pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(kafkaFlags).register(connection)
-	return connection.Lookup(flag) != nil ||
+	return isConnectionFlag(flag) ||
 		slices.Contains([]string{"topic", "registry", "memory", "log-format", "log-level", "listen", "session-timeout", "deadline"}, flag)
+}
+
+func variableOf(flag string) string {
+	return "SHAPELOOM_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // readEnvironment fills the flags that the command line left unset.
 func readEnvironment(cmd *cobra.Command) (err error) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		name := "SHAPELOOM_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		name := variableOf(f.Name)
 		value := os.Getenv(name)
 		if value == "" || f.Changed || !fromEnvironment(cmd, f.Name) {
 			return

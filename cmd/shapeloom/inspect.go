@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/index"
@@ -44,12 +45,16 @@ func statusCommand() *cobra.Command {
 	var cluster kafkaFlags
 	cluster.register(cmd.Flags())
 	return inspecting(cmd, func(ctx context.Context, x *index.Index) error {
+		brokers, options, err := cluster.resolve()
+		if err != nil {
+			return usageError{err}
+		}
 		status, err := x.Status(ctx)
 		if err != nil {
 			return err
 		}
 		// The index's own figures are worth having even when Kafka is down.
-		lagErr := measureLag(ctx, &cluster, status)
+		lagErr := measureLag(ctx, status, brokers, options)
 		if *asJSON {
 			return errors.Join(report.StatusJSON(cmd.OutOrStdout(), status), lagErr)
 		}
@@ -57,10 +62,9 @@ func statusCommand() *cobra.Command {
 	})
 }
 
-func measureLag(ctx context.Context, cluster *kafkaFlags, status *index.Status) error {
-	brokers, options, err := cluster.resolve()
-	if err != nil || len(brokers) == 0 {
-		return err
+func measureLag(ctx context.Context, status *index.Status, brokers []string, options []kgo.Opt) error {
+	if len(brokers) == 0 {
+		return nil
 	}
 	if err := shapeloom.MeasureLag(ctx, status, brokers, options...); err != nil {
 		return fmt.Errorf("measuring lag: %w", err)

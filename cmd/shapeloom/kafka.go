@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"os"
+
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -37,5 +40,21 @@ func (k *kafkaFlags) resolve() (brokers []string, opts []kgo.Opt, err error) {
 	if k.flags.Changed("tls") {
 		k.config.TLS = &k.tls
 	}
-	return k.config.Resolve()
+	brokers, opts, err = k.config.Resolve()
+	if err != nil || len(brokers) > 0 {
+		return brokers, opts, err
+	}
+	// A variable may be meant for other commands, but a flag is meant for this one.
+	k.flags.Visit(func(f *pflag.Flag) {
+		if f.Name != "brokers" && isConnectionFlag(f.Name) && os.Getenv(variableOf(f.Name)) == "" {
+			err = fmt.Errorf("--%s says how to reach Kafka, and no broker is named: add --brokers, or leave it out", f.Name)
+		}
+	})
+	return nil, opts, err
+}
+
+func isConnectionFlag(name string) bool {
+	connection := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(kafkaFlags).register(connection)
+	return connection.Lookup(name) != nil
 }

@@ -82,7 +82,7 @@ func summarize(w io.Writer, index string, r shapeloom.Result, took time.Duration
 		fmt.Fprintf(w, "  %s: %s\n", name, humanize.Comma(r.Counters[name]))
 	}
 	if r.CRS == schemas.Planar {
-		fmt.Fprintln(w, "The index has no CRS, and takes its coordinates as planar. If they have one, pass --crs.")
+		fmt.Fprintln(w, "The index has no CRS, and takes its coordinates as planar. If they have one, pass --crs; if they are degrees, check that the longitude is x.")
 	}
 	if r.NewRejects <= 0 {
 		return nil

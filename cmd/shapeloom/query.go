@@ -88,6 +88,8 @@ func (f *queryFlags) settle(cmd *cobra.Command) (err error) {
 		return errors.New("-k and --limit must be 1 or more")
 	case given("intersects") && f.Intersects == "":
 		return errors.New("--intersects is empty: give a geometry in WKT")
+	case f.count && (given("format") || given("columns") || f.Origin):
+		return errors.New("--count prints only a number: leave out --format, --columns and --origin")
 	case given("k") && (f.Limit == 0 || f.k < f.Limit):
 		f.Limit = f.k
 	case f.Nearest != nil && f.Within == nil && f.Limit == 0:
@@ -99,7 +101,7 @@ func (f *queryFlags) settle(cmd *cobra.Command) (err error) {
 			return fmt.Errorf("%w; to write %s all the same, choose one with --format", err, f.output)
 		}
 	}
-	if f.format == export.Parquet && !f.count {
+	if f.format == export.Parquet {
 		return f.refuseTerminal(cmd)
 	}
 	return nil
@@ -127,6 +129,9 @@ func plotCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !slices.Contains([]string{"", ".png"}, strings.ToLower(filepath.Ext(f.output))) {
 				return usageError{fmt.Errorf("plot writes PNG, so %s should end in .png", f.output)}
+			}
+			if options.Width == 0 { // which the library takes for its default
+				return usageError{errors.New("--width cannot be 0: leave it out for the default")}
 			}
 			if err := f.refuseTerminal(cmd); err != nil {
 				return usageError{err}

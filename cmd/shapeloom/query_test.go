@@ -84,6 +84,10 @@ func TestQueryMistakesLeaveNoFile(t *testing.T) {
 		{"query places -o s3://bucket/out.csv", "local files", exitUsage},
 		{"query places --version 5 -o out.csv", "versions 0 to 1", exitFailed},
 		{"query elsewhere -o out.csv", "no index", exitFailed},
+		{"query places --count --format csv -o out.csv", "only a number", exitUsage},
+		{"query places --count --columns n", "only a number", exitUsage},
+		{"query places --count --origin", "only a number", exitUsage},
+		{"plot places --width 0 -o out.png", "--width", exitUsage},
 		{"plot places -o out.jpg", "PNG", exitUsage},
 		{"plot places --width 99999 -o out.png", "width", exitUsage},
 	} {
@@ -124,5 +128,18 @@ func TestQueryEndsQuietlyOnAClosedPipe(t *testing.T) {
 	var stderr strings.Builder
 	if code := execute(t.Context(), []string{"query", "places"}, nil, w, &stderr); code != 0 || stderr.Len() > 0 {
 		t.Errorf("exit %d: %s", code, &stderr)
+	}
+}
+
+func TestConnectionFlagsNeedBrokers(t *testing.T) {
+	run := startQueries(t)
+	for _, line := range []string{"status places --tls", "status places --rack a", "build - -o other --tls"} {
+		if code, stdout, stderr := run(line); code != exitUsage || stdout != "" || !strings.Contains(stderr, "add --brokers") {
+			t.Errorf("%s: exit %d, %s%s", line, code, stdout, stderr)
+		}
+	}
+	t.Setenv("SHAPELOOM_TLS", "true")
+	if code, _, stderr := run("status places"); code != 0 {
+		t.Errorf("with a variable: exit %d, %s", code, stderr)
 	}
 }
