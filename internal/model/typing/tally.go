@@ -1,6 +1,7 @@
 package typing
 
 import (
+	"bytes"
 	"encoding/json/v2"
 	"math"
 	"slices"
@@ -22,6 +23,7 @@ const (
 	timeClass
 	dateClass
 	textClass
+	codeClass // digits with a leading zero, such as 00501
 	bytesClass
 	jsonClass
 	// unspelled is counted beside a value's class, if it did not arrive as text.
@@ -31,7 +33,8 @@ const (
 
 var classNames = [classes]string{
 	nullClass: "null", boolClass: "bool", intClass: "int", wideIntClass: "wideInt", wholeClass: "whole", fractionClass: "fraction",
-	timeClass: "time", dateClass: "date", textClass: "text", bytesClass: "bytes", jsonClass: "json", unspelled: "unspelled",
+	timeClass: "time", dateClass: "date", textClass: "text", codeClass: "code", bytesClass: "bytes", jsonClass: "json",
+	unspelled: "unspelled",
 }
 
 // holds has the classes that a column of each type takes. Text takes whatever
@@ -57,6 +60,9 @@ func classify(v schemas.Value) (c class, textual bool) {
 	_, spelled := v.Spelling()
 	switch v.Kind() {
 	case schemas.Text:
+		if text := v.Data(); len(text) > 1 && text[0] == '0' && !bytes.ContainsFunc(text, isNotDigit) {
+			return codeClass, true
+		}
 		return textClass, true
 	case schemas.Int:
 		if n := v.Int(); n > maxExactInt || n < -maxExactInt {
@@ -88,6 +94,8 @@ func classify(v schemas.Value) (c class, textual bool) {
 	}
 	return nullClass, true
 }
+
+func isNotDigit(r rune) bool { return r < '0' || r > '9' }
 
 // Tally counts the voters of a Census by the class of their values for a field.
 type Tally [classes]int64
@@ -188,10 +196,11 @@ func (f *Field) note(class, place string) {
 
 // Outliers returns the type that the field would have but for a few of its values, as
 // when a table has a row of units or totals, and how many they are and where one is.
+// A field with leading zeros has none: it holds codes, which a number would change.
 func (f *Field) Outliers() (k schemas.Kind, n int64, place string) {
 	values := f.Values.values()
 	k = f.Values.narrowest(func(misses int64) bool { return 2*misses <= values && (misses <= 2 || 100*misses < values) })
-	if k == schemas.Null || k >= schemas.Text {
+	if k == schemas.Null || k >= schemas.Text || f.Values[codeClass] > 0 {
 		return k, 0, ""
 	}
 	for c := boolClass; c < unspelled && place == ""; c++ {
