@@ -76,6 +76,9 @@ func (l *locator) objectGeometry(dst []byte, f *field.Field, depth int, meant bo
 			meant, known = true, []string{"srid", "x", "y"}
 		}
 		g, err = l.search(dst, members, depth+1, meant || geofield.RoleOf(f.Name) == geofield.Place)
+		if reference := field.Find(members, "spatialReference"); err == nil && reference.IsObject() {
+			g.crs, err = agreedCRS(g.crs, l.esriCRS(reference))
+		}
 	}
 	for i := range members {
 		m := &members[i]
@@ -86,6 +89,25 @@ func (l *locator) objectGeometry(dst []byte, f *field.Field, depth int, meant bo
 		g.spent[0] = f
 	}
 	return g, err
+}
+
+// esriCRS reads the spatialReference beside the x and y of an Esri point.
+func (l *locator) esriCRS(reference field.Field) schemas.CRS {
+	const esriWebMercator, lastEPSGCode = 102100, 32767
+	members := l.children(&reference)
+	id := field.Find(members, "latestWkid").Value
+	if id.Kind() != schemas.Int {
+		id = field.Find(members, "wkid").Value
+	}
+	switch {
+	case id.Kind() != schemas.Int:
+		return schemas.Undeclared
+	case id.Int() == esriWebMercator:
+		return "EPSG:3857"
+	case id.Int() > lastEPSGCode:
+		return schemas.CRS(fmt.Sprint("ESRI:", id.Int()))
+	}
+	return l.srids.crs(int(id.Int()))
 }
 
 func (l *locator) geoJSONGeometry(dst, json []byte) (g found, err error) {

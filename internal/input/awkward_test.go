@@ -104,6 +104,36 @@ func TestLayersKeepTheirNamesAndTimes(t *testing.T) {
 		`POINT (3 4) @EPSG:5070 geometry="c" geometry_bbox="d" at="2020-06-01T10:00:00.001-05:30" local="2020-06-01T10:00:00"`)
 }
 
+func TestLayerInDegreesKeepsItsCRS(t *testing.T) {
+	folder := t.TempDir()
+	source := write(t, folder, "in.geojson", `{"type":"Point","coordinates":[1,2]}`)
+	for _, name := range []string{"a.gpkg", "a.fgb", "a.shp"} {
+		path := filepath.Join(folder, name)
+		must(exec.CommandContext(t.Context(), testenv.Program(t, "ogr2ogr"), path, source).Output())
+		r := must(read(t, format(schemas.Format{CRS: "EPSG:5070"}), true, path))
+		if len(r.shapes) != 1 || !strings.HasPrefix(r.shapes[0], "POINT (1 2) @OGC:CRS84") {
+			t.Errorf("%s: got %q", name, r.shapes)
+		}
+	}
+}
+
+func TestLayerWithAnUndefinedCRS(t *testing.T) {
+	source := write(t, t.TempDir(), "in.geojson", `{"type":"Point","coordinates":[1,2]}`)
+	for _, undefined := range []string{
+		`LOCAL_CS["Undefined Cartesian SRS"]`,
+		`GEOGCS["Undefined geographic SRS",DATUM["unknown",SPHEROID["unknown",6378137,298.257223563]],PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]]`,
+	} {
+		path := filepath.Join(t.TempDir(), "a.gpkg")
+		must(exec.CommandContext(t.Context(), testenv.Program(t, "ogr2ogr"), "-a_srs", undefined, path, source).Output())
+		for given, want := range map[schemas.CRS]string{"": "POINT (1 2) @none", "EPSG:5070": "POINT (1 2) @EPSG:5070"} {
+			r := must(read(t, format(schemas.Format{CRS: given}), true, path))
+			if len(r.shapes) != 1 || !strings.HasPrefix(r.shapes[0], want) {
+				t.Errorf("%.30s: got %q, want %s", undefined, r.shapes, want)
+			}
+		}
+	}
+}
+
 func TestFileGeodatabase(t *testing.T) {
 	folder := t.TempDir()
 	gdb := filepath.Join(folder, "survey.gdb")
@@ -178,6 +208,7 @@ func TestAFlagIsObeyedOrRefused(t *testing.T) {
 	}
 	write(t, ".", "a.geojson", `{"type":"Point","coordinates":[1,2]}`)
 	wantRefusal(t, input.Options{Format: schemas.Format{X: "a", Y: "b"}}, "a.geojson", "--x", "applies only to")
+	wantRefusal(t, input.Options{PlanarEdges: true}, "a.csv", "--planar-edges applies only to")
 	wantRefusal(t, input.Options{Layer: "a"}, "a.csv", "--layer applies only to")
 	_, err := readFrom(t, strings.NewReader("x,y\n1,2\n"), input.Options{Layer: "a"}, true, "-")
 	wantError(t, err, "--layer applies only to")

@@ -23,6 +23,7 @@ func (in Options) checkFlags(sources ...source) error {
 		{"--quotes", f.Quotes != "", source.mayBeCSV, "CSV"},
 		{"--columns", f.Columns != nil, source.mayBeCSV, "CSV"},
 		{"--layer", in.Layer != "", source.mayHaveLayers, "archives, JSON and the formats that GDAL reads"},
+		{"--planar-edges", in.PlanarEdges, source.mayDeclareEdges, "Parquet and the formats that GDAL reads"},
 		{"--format", f.Name != "", source.isFile, "files, not to an index"},
 		{"--geometry", f.Geometry != "", source.mayBeTable, "tables and JSON objects"},
 		{"each of --latlon and --lonlat", f.LatLon+f.LonLat != "", source.mayBeTable, "tables and JSON objects"},
@@ -52,6 +53,10 @@ func (s source) mayBeTable() bool {
 
 func (s source) mayHaveLayers() bool {
 	return s.isFile() && (slices.Contains([]string{"", "json", "geojson", gdalFormat, zipFormat}, s.format.Name))
+}
+
+func (s source) mayDeclareEdges() bool {
+	return s.isFile() && slices.Contains([]string{"", parquetFormat, gdalFormat, zipFormat}, s.format.Name)
 }
 
 // checkFlagsAs checks a lone source again, once its first bytes have told its format.

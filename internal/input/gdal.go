@@ -80,12 +80,16 @@ func (f *file) translateToParquet(ctx context.Context, l layer) error {
 		"-lco", "POLYGON_ORIENTATION=UNMODIFIED", // or rings are turned round
 		"-lco", "WRITE_COVERING_BBOX=NO", // or it may take a field's name
 		"--config", "OGR_PARQUET_ALLOW_ALL_DIMS", "YES", // or M is dropped
+		"--config", "OGR_PARQUET_CRS_OMIT_IF_WGS84", "NO", // or --crs would take the place of the layer's own
 		"--config", "OGR2OGR_USE_ARROW_API", "NO", // or a time without a zone is given UTC
 		"-mapFieldType", "DateTime=String", // or times before 1970 gain a millisecond, and mixed zones are lost
 		"-unsetFieldWidth", // or a Shapefile's floats become decimals
 	}
 	if l.matches(`(?m)^geometry: `) { // a field has the geometry's default name
 		options = append(options, "-lco", "GEOMETRY_NAME=shapeloom_geometry")
+	}
+	if l.hasUndefinedCRS() {
+		options = append(options, "-a_srs", "NONE")
 	}
 	return withTemporary("layer.parquet", func(path string) error {
 		if _, err := f.gdal(ctx, "ogr2ogr", slices.Concat(options, []string{"-f", "Parquet", path}, l.input)...); err != nil {

@@ -58,6 +58,11 @@ func (l layer) matches(pattern string) bool {
 	return regexp.MustCompile(pattern).MatchString(l.summary)
 }
 
+// hasUndefinedCRS recognizes a GeoPackage's srs_id 0 and -1, which GDAL presents as systems.
+func (l layer) hasUndefinedCRS() bool {
+	return l.matches(`(?mi)^Layer SRS WKT:\s+\w+\["Undefined[ _](geographic|Cartesian)[ _]SRS"`)
+}
+
 // timeFields returns the names of the fields that hold a date and a time.
 func (l layer) timeFields() (names []string) {
 	for _, match := range regexp.MustCompile(`(?m)^(.*?): DateTime\b`).FindAllStringSubmatch(l.summary, -1) {
@@ -69,7 +74,7 @@ func (l layer) timeFields() (names []string) {
 // systemOf returns a layer's CRS. The user's stands in where it has none.
 func (f *file) systemOf(ctx context.Context, l layer) (schemas.CRS, error) {
 	wkt := regexp.MustCompile(`(?ms)^Layer SRS WKT:\s+(\w+\[.*?)^\S`).FindStringSubmatch(l.summary)
-	if wkt == nil {
+	if wkt == nil || l.hasUndefinedCRS() {
 		return cmp.Or(f.input.Format.CRS, schemas.Planar), nil
 	}
 	return f.describeWKT(ctx, wkt[1])

@@ -129,6 +129,15 @@ func TestJSONThatOnlyLooksLikeGeoJSON(t *testing.T) {
 		{name: "TopoJSON", text: topology, err: "TopoJSON"},
 		{name: "TopoJSON in a row", text: `{"map":` + topology + "}", rejects: []string{"f:1"}},
 		{name: "Esri", text: esri, err: "Esri JSON"},
+		{
+			name: "Esri points", text: `{"geometry":{"x":7,"y":8,"spatialReference":{"wkid":102100}}}` +
+				`{"geometry":{"x":7,"y":8,"spatialReference":{"wkid":102003}}}{"geometry":{"x":7,"y":8,"spatialReference":{"wkid":102718,"latestWkid":2263}}}`,
+			shapes: []string{
+				`POINT (7 8) @EPSG:3857 geometry={"x":7,"y":8,"spatialReference":{"wkid":102100}}`,
+				`POINT (7 8) @ESRI:102003 geometry={"x":7,"y":8,"spatialReference":{"wkid":102003}}`,
+				`POINT (7 8) @EPSG:2263 geometry={"x":7,"y":8,"spatialReference":{"wkid":102718,"latestWkid":2263}}`,
+			},
+		},
 		{name: "Esri as plain JSON", text: esri, input: format(schemas.Format{Name: "json"}), err: "Esri JSON"},
 	})
 	t.Run("the way out", func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
@@ -61,8 +62,9 @@ func isGeoJSON(members []field.Field) bool {
 
 // refuseEnvelope stops at a file that is one object around an array of rows, such as an
 // API's response. Read as one row it would lie at its own position, if it has one.
+// Several such objects may be pages, or rows that have lists, so they get a warning.
 func (o *objects) refuseEnvelope(ctx context.Context, n int, members []field.Field) error {
-	if ext := extension(o.path); o.in != topLevel || isGeoJSON(members) || ext == ".jsonl" || ext == ".ndjson" {
+	if o.in != topLevel || isGeoJSON(members) {
 		return nil
 	}
 	format := o.format
@@ -72,8 +74,14 @@ func (o *objects) refuseEnvelope(ctx context.Context, n int, members []field.Fie
 		return nil
 	}
 	isLast := func() bool { return isBlank(o.rest[o.at+n:]) }
-	if err := o.until(func() bool { return !isLast() }); err != nil || !isLast() {
+	ext := extension(o.path)
+	several := ext == ".jsonl" || ext == ".ndjson"
+	if err := o.until(func() bool { return several || !isLast() }); err != nil {
 		return err
+	}
+	if several || !isLast() {
+		slog.Warn("each object is read as one row: if they are pages of rows, give --layer "+paths[0], "file", o.name())
+		return nil
 	}
 	return fmt.Errorf("the file is one object, with rows in %s: read them with --layer %s, "+
 		"or name the object's own position with --geometry, or --x and --y", strings.Join(paths[:min(len(paths), 10)], " and in "), paths[0])

@@ -5,11 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 )
+
+// maxListed is how many of an archive's files a message names.
+const maxListed = 30
 
 // sendZip reads an archive as it would a folder.
 func (f *file) sendZip(ctx context.Context, archivePath string) error {
@@ -69,7 +73,7 @@ func (f *file) memberSource(member *zip.File) source {
 // chooseMembers returns the members that --layer names, and then clears it. Otherwise it
 // returns those that hold data, in which the layer is then looked for.
 func (f *file) chooseMembers(all []*zip.File) ([]*zip.File, error) {
-	var listed []string
+	var listed, unknown []string
 	var data, named, namedData []*zip.File
 	for _, member := range all {
 		name, format := path.Base(member.Name), f.memberSource(member).format.Name
@@ -84,6 +88,8 @@ func (f *file) chooseMembers(all []*zip.File) ([]*zip.File, error) {
 		case !byStem && name != f.input.Layer && member.Name != f.input.Layer:
 			if known && (f.input.Layer == "" || ext != ".shp" && f.memberSource(member).mayHaveLayers()) {
 				data = append(data, member)
+			} else if f.input.Layer == "" && !strings.Contains(strings.ToLower(member.Name), ".gdb/") {
+				unknown = append(unknown, member.Name)
 			}
 		case known:
 			namedData = append(namedData, member)
@@ -99,13 +105,17 @@ func (f *file) chooseMembers(all []*zip.File) ([]*zip.File, error) {
 		return named, nil
 	}
 	if len(data) > 0 {
+		if len(unknown) > 0 {
+			slog.Warn("left out files with an unknown extension: to read one, name it with --layer",
+				"archive", f.name(), "files", unknown[:min(len(unknown), maxListed)])
+		}
 		return data, nil
 	}
 	what := "with a known extension"
 	if f.input.Layer != "" {
 		what = fmt.Sprintf("named %q", f.input.Layer)
 	}
-	return nil, fmt.Errorf("the archive holds no file %s: choose one with --layer, from %q", what, listed[:min(len(listed), 30)])
+	return nil, fmt.Errorf("the archive holds no file %s: choose one with --layer, from %q", what, listed[:min(len(listed), maxListed)])
 }
 
 func (f *file) sendMember(ctx context.Context, member *zip.File) error {

@@ -111,7 +111,7 @@ func readData(v *schemas.Value, tag byte, b []byte) (rest []byte, err error) {
 	case kind == tagBytes:
 		*v = schemas.BytesValue(data)
 	case !utf8.Valid(data):
-		return nil, errors.New("the text is not UTF-8")
+		return nil, errors.New("the text is not UTF-8: for a Shapefile, give its --encoding, such as windows-1252")
 	case kind == tagText:
 		*v = schemas.TextValue(data)
 	case kind == tagJSON && (!jsontext.Value(data).IsValid() || bytes.ContainsAny(data, "\r\n")):
