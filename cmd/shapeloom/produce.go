@@ -34,6 +34,9 @@ func produceCommand() *cobra.Command {
 		if len(options.Brokers) == 0 {
 			return usageError{errors.New("--brokers is required")}
 		}
+		if cmd.Flags().Changed("create") && options.Create < 1 {
+			return usageError{errors.New("--create must be 1 or more")}
+		}
 		bar := newProgress(cmd.ErrOrStderr())
 		options.Stdin, options.Progress = cmd.InOrStdin(), func(done, total int64) { bar.show("read", done, total) }
 		sent, err := shapeloom.Produce(cmd.Context(), options, shapeloom.Files(files...))

@@ -88,6 +88,7 @@ func TestQueryMistakesLeaveNoFile(t *testing.T) {
 		{"query places --count --columns n", "only a number", exitUsage},
 		{"query places --count --origin", "only a number", exitUsage},
 		{"plot places --width 0 -o out.png", "--width", exitUsage},
+		{"produce - --brokers 127.0.0.1:1 --topic a --create -1", "1 or more", exitUsage},
 		{"plot places -o out.jpg", "PNG", exitUsage},
 		{"plot places --width 99999 -o out.png", "width", exitUsage},
 	} {
