@@ -52,10 +52,7 @@ func reduction(ctx context.Context, task *role.Task, s job.Sealer) (*protocol.Se
 		}
 		task.Progress()
 		batch := wire.Batch{Fields: task.Accepted[block.Attempt], Rows: block.Values}
-		var values int64
-		for range wire.Frames(batch.Rows) {
-			values++
-		}
+		values := wire.CountFrames(batch.Rows)
 		count += values
 		if err := s.Add(block.Key, batch, values); err != nil {
 			return nil, err

@@ -34,6 +34,31 @@ type locator struct {
 	srids  srids
 	crs    crsMember
 	raw    []byte
+	// last has the names of the last object searched at each depth.
+	last [maxSearchDepth + 1]knownNames
+}
+
+// knownNames spares the look-ups for an object with the same names as the one before.
+type knownNames struct {
+	names []string
+	usual geofield.Usual
+}
+
+func (k *knownNames) usualAmong(fields []field.Field) *geofield.Usual {
+	same := len(fields) == len(k.names)
+	for i := 0; same && i < len(fields); i++ {
+		same = k.names[i] == string(fields[i].Name)
+	}
+	if !same {
+		k.names, k.usual = slices.Grow(k.names[:0], len(fields))[:len(fields)], geofield.Usual{}
+		for i := range fields {
+			if name := fields[i].Name; k.names[i] != string(name) {
+				k.names[i] = string(name)
+			}
+			k.usual.See(i, fields[i].Name)
+		}
+	}
+	return &k.usual
 }
 
 func newLocator(format schemas.Format) (locator, error) {
@@ -185,10 +210,7 @@ func (l *locator) searchAll(dst []byte, fields []field.Field) (found, error) {
 // either inside an object. A bare x and y count only if planar is set, since in
 // just any object they are as likely a velocity or a pixel.
 func (l *locator) search(dst []byte, fields []field.Field, depth int, planar bool) (g found, err error) {
-	var usual geofield.Usual
-	for i := range fields {
-		usual.See(i, fields[i].Name)
-	}
+	usual := l.last[depth].usualAmong(fields)
 	named, srid := fieldAt(fields, usual.Field(geofield.Geometry)), fieldAt(fields, usual.Field(geofield.SRID))
 	x, y, z := usual.Point(planar || srid != nil)
 	if named != nil {

@@ -116,7 +116,10 @@ func Find(fields []Field, name string) Field {
 func AppendMembers(dst []Field, s *jsonscan.Scanner) []Field {
 	start := len(dst)
 	for more := s.Open('{'); more; more = s.More('}') {
-		dst = append(dst, Field{Name: s.Name(), Value: ScanValue(s)})
+		dst = append(dst, Field{}) // and filled in place, since copying what was just written stalls
+		f := &dst[len(dst)-1]
+		f.Name = s.Name()
+		f.Value = ScanValue(s)
 		if len(dst)-start > Max {
 			s.Fail(ErrTooMany)
 		}
@@ -130,6 +133,10 @@ func ScanValue(s *jsonscan.Scanner) schemas.Value {
 	if first == '"' {
 		return typing.InferString(s.Text())
 	}
+	if v, n := typing.InferPrefix(s.Rest()); n > 0 {
+		s.Seek(s.Offset() + n)
+		return v
+	}
 	if f, ok := s.NonFinite(); ok {
 		return schemas.FloatValue(f)
 	}
@@ -139,10 +146,8 @@ func ScanValue(s *jsonscan.Scanner) schemas.Value {
 		return schemas.Value{}
 	case first == 't' || first == 'f':
 		return schemas.BoolValue(first == 't')
-	case first == '{' || first == '[':
-		return schemas.JSONValue(raw)
 	default:
-		return typing.InferNumber(raw)
+		return schemas.JSONValue(raw)
 	}
 }
 

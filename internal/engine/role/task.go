@@ -19,7 +19,11 @@ type Task struct {
 }
 
 // Progress extends the plan's deadline. It is cheap, and safe for concurrent use.
-func (t *Task) Progress() { t.progressed.Store(true) }
+func (t *Task) Progress() {
+	if !t.progressed.Load() { // a store waits for all earlier ones
+		t.progressed.Store(true)
+	}
+}
 
 // Worker is a partitioner or a reducer.
 type Worker struct {

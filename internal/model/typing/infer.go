@@ -64,50 +64,53 @@ func printsAsWritten(text []byte) bool {
 // InferNumber types a JSON number: Int or Float if that holds it, and else JSON,
 // which keeps every digit. Text that is no number gives null.
 func InferNumber(text []byte) schemas.Value {
-	const maxIntDigits = 19
-	digits := text
-	negative := len(text) > 0 && text[0] == '-'
-	if negative {
-		digits = text[1:]
-	}
-	var whole uint64
-	n := 0
-	for ; n < len(digits) && digits[n]-'0' <= 9; n++ {
-		whole = whole*10 + uint64(digits[n]-'0')
-	}
-	switch {
-	case n == 0, n > 1 && digits[0] == '0':
+	v, n := InferPrefix(text)
+	if n < len(text) {
 		return schemas.Value{}
-	case n < len(digits), negative && digits[0] == '0':
-		return inferFloat(text)
-	case n > maxIntDigits, !negative && whole > 1<<63-1, whole > 1<<63:
-		return schemas.JSONValue(text)
-	case negative:
-		return schemas.IntValue(-int64(whole))
-	default:
-		return schemas.IntValue(int64(whole))
 	}
+	return v
 }
 
-func inferFloat(text []byte) schemas.Value {
-	const (
-		float64Digits  = 17
-		smallestNormal = 0x1p-1022 // below it a float64 has fewer digits
-	)
-	f, n := number.JSONPrefix(text)
-	if n != len(text) {
-		if number.JSONLength(text) == len(text) {
-			return schemas.JSONValue(text)
+const (
+	float64Digits  = 17
+	smallestNormal = 0x1p-1022 // below it a float64 has fewer digits
+)
+
+// InferPrefix is InferNumber for the number that text starts with, whose length it returns.
+func InferPrefix(text []byte) (v schemas.Value, n int) {
+	const exactDigits = 15
+	f, n, whole := number.JSONPrefix(text)
+	switch {
+	case n == 0: // or too large for a float64
+		n = number.JSONLength(text)
+		if n > 0 {
+			v = schemas.JSONValue(text[:n])
 		}
-		return schemas.Value{}
+	case whole && n <= exactDigits && math.Float64bits(f) != 1<<63: // -0 is no integer
+		v = schemas.IntValue(int64(f))
+	case whole && f != 0:
+		v = longInteger(text[:n])
+	case n <= float64Digits+1 && math.Abs(f) >= smallestNormal:
+		v = schemas.FloatValue(f)
+	default:
+		v = longFloat(text[:n], f)
 	}
-	normal := math.Abs(f) >= smallestNormal
-	if normal && len(text) <= float64Digits+1 {
-		return schemas.FloatValue(f)
+	return v, n
+}
+
+func longInteger(text []byte) schemas.Value {
+	i, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil {
+		return schemas.JSONValue(text)
 	}
+	return schemas.IntValue(i)
+}
+
+// longFloat returns f if that keeps all the digits of text.
+func longFloat(text []byte, f float64) schemas.Value {
 	var scratch, printed [64]byte
 	digits := appendSignificant(scratch[:0], text)
-	if len(digits) == 0 || normal && len(digits) <= float64Digits {
+	if len(digits) == 0 || math.Abs(f) >= smallestNormal && len(digits) <= float64Digits {
 		return schemas.FloatValue(f)
 	}
 	// More digits than a float64 needs are fine if they only print it at length.
@@ -162,12 +165,13 @@ func timeLayout(text []byte) string {
 	case ' ':
 		layouts = [...]string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07"}
 	}
-	zone := bytes.TrimLeft(text[len(time.DateTime):], ".0123456789")
-	// A timestamp holds microseconds, so anything finer stays text.
-	if fraction := text[len(time.DateTime) : len(text)-len(zone)]; len(bytes.TrimRight(fraction, "0")) > len(".999999") {
-		return ""
+	zone := len(time.DateTime)
+	for ; zone < len(text) && (text[zone] == '.' || text[zone]-'0' <= 9); zone++ {
+		if zone >= len(time.DateTime+".999999") && text[zone] != '0' {
+			return "" // a timestamp holds microseconds, so anything finer stays text
+		}
 	}
-	switch len(zone) {
+	switch len(text) - zone {
 	case len("Z"), len("+07:00"):
 		return layouts[0]
 	case len("+0700"):

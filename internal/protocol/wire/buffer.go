@@ -1,6 +1,9 @@
 package wire
 
-import "sync"
+import (
+	"runtime"
+	"sync"
+)
 
 // BufferSize is how many bytes of one key's values cross the shuffle together.
 const BufferSize = 256 << 10
@@ -21,4 +24,15 @@ func Release(b []byte) {
 	if cap(b) == BufferSize {
 		buffers.Put((*[BufferSize]byte)(b[:BufferSize]))
 	}
+}
+
+// Prefetch brings b into the processor's cache, many lines at a time. A walk from frame
+// to frame would wait for each in turn.
+func Prefetch(b []byte) {
+	const cacheLine = 64
+	var sum byte
+	for at := 0; at < len(b); at += cacheLine {
+		sum += b[at]
+	}
+	runtime.KeepAlive(sum)
 }

@@ -69,6 +69,15 @@ func Frames(b []byte) iter.Seq[[]byte] {
 	}
 }
 
+// CountFrames counts the whole frames of b.
+func CountFrames(b []byte) (n int64) {
+	Prefetch(b)
+	for _, end := frameAt(b, 0); end <= len(b); _, end = frameAt(b, end) {
+		n++
+	}
+	return n
+}
+
 // RowEncoder writes rows in the wire format, and collects their fields.
 //
 // A row is its framed geometry, its origin, and for each attribute that is not

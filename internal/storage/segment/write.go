@@ -128,6 +128,7 @@ func (w *writer) locateRows() (boxed, boxless span, err error) {
 	}
 	boxed.entries = w.entries[:0]
 	for i, b := range w.batches {
+		wire.Prefetch(b.Rows)
 		for rest := b.Rows; len(rest) > 0; {
 			var row []byte
 			row, rest, _ = wire.CutFrame(rest)

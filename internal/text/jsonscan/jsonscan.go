@@ -38,6 +38,9 @@ func (s *Scanner) Reset(data []byte, at int) {
 // Offset returns the place of the next byte, or of the error.
 func (s *Scanner) Offset() int { return s.at }
 
+// Rest returns the text from Offset on.
+func (s *Scanner) Rest() []byte { return s.data[s.at:] }
+
 // Seek moves to an offset, unless there has been an error.
 func (s *Scanner) Seek(at int) {
 	if s.err == nil {
@@ -186,7 +189,7 @@ func (s *Scanner) unusualText() []byte {
 // Float reads a number that a float64 can hold.
 func (s *Scanner) Float() float64 {
 	s.Peek()
-	f, n := number.JSONPrefix(s.data[s.at:])
+	f, n, _ := number.JSONPrefix(s.data[s.at:])
 	if n == 0 {
 		s.expected("a finite number")
 	}
@@ -211,9 +214,9 @@ func (s *Scanner) NonFinite() (f float64, ok bool) {
 // comes next, it reads nothing and returns false.
 func (s *Scanner) Pair() (x, y float64, ok bool) {
 	rest, ok := cutMark(s.data[s.at:], '[')
-	x, n := number.JSONPrefix(rest)
+	x, n, _ := number.JSONPrefix(rest)
 	rest, comma := cutMark(rest[n:], ',')
-	y, m := number.JSONPrefix(rest)
+	y, m, _ := number.JSONPrefix(rest)
 	rest, closed := cutMark(rest[m:], ']')
 	ok = ok && comma && closed && n > 0 && m > 0
 	if ok {

@@ -3,6 +3,7 @@
 package number
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"strconv"
@@ -17,10 +18,13 @@ var powers = [...]float64{
 // Prefix reads the decimal number that text starts with and returns its length,
 // or 0 if there is none or it overflows. It takes a sign, a bare leading or
 // trailing point and an exponent, but no NaN, infinity, hex or underscore.
-func Prefix(text []byte) (f float64, n int) { return prefix(text, false) }
+func Prefix(text []byte) (f float64, n int) {
+	f, n, _ = prefix(text, false)
+	return f, n
+}
 
-// JSONPrefix is Prefix for a number written as JSON demands.
-func JSONPrefix(text []byte) (f float64, n int) { return prefix(text, true) }
+// JSONPrefix is Prefix for a number written as JSON demands. whole says that it has only digits, after any sign.
+func JSONPrefix(text []byte) (f float64, n int, whole bool) { return prefix(text, true) }
 
 // Parse reads text as one whole decimal number.
 func Parse(text []byte) (f float64, ok bool) {
@@ -51,11 +55,13 @@ func isJSON(text []byte, start, point, end int) bool {
 	return point > start && end != point+1 && text[0] != '+' && (text[start] != '0' || point == start+1)
 }
 
-func prefix(text []byte, json bool) (f float64, n int) {
-	start := 0
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		start++
+func prefix(text []byte, json bool) (f float64, n int, whole bool) {
+	if len(text) == 0 {
+		return 0, 0, false
 	}
+	// The sign of a coordinate is a matter of chance, so nothing branches on it.
+	negative := one(text[0] == '-')
+	start := negative | one(text[0] == '+')
 	mantissa, point := appendDigits(0, text, start)
 	n, decimals := point, 0
 	if n < len(text) && text[n] == '.' {
@@ -64,10 +70,11 @@ func prefix(text []byte, json bool) (f float64, n int) {
 	}
 	digits := point - start + decimals
 	if digits == 0 || json && !isJSON(text, start, point, n) {
-		return 0, 0
+		return 0, 0, false
 	}
 	if digits >= len(powers) || n < len(text) && text[n]|0x20 == 'e' {
-		return general(text[:exponentEnd(text, n)])
+		f, n = general(text[:exponentEnd(text, n)])
+		return f, n, n == point
 	}
 	if mantissa <= 1<<53 {
 		// Both operands are exact, so the one division rounds correctly.
@@ -75,13 +82,32 @@ func prefix(text []byte, json bool) (f float64, n int) {
 	} else {
 		f = divide(mantissa, uint64(powers[decimals]))
 	}
-	if text[0] == '-' {
-		f = -f
-	}
-	return f, n
+	return math.Float64frombits(math.Float64bits(f) | uint64(negative)<<63), n, n == point
 }
 
+func one(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+var tens = [16]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+
+// appendDigits reads the digits at text[at:], eight at a time where there are as many bytes.
 func appendDigits(mantissa uint64, text []byte, at int) (uint64, int) {
+	const each = 0x0101010101010101
+	for at+8 <= len(text) {
+		word := binary.LittleEndian.Uint64(text[at:]) ^ '0'*each
+		n := bits.TrailingZeros64((word+(0x80-10)*each|word)&(0x80*each)) >> 3
+		// Join neighbouring digits into numbers of two, four and eight.
+		word = (word << uint(64-8*n) * (10<<8 + 1) >> 8) & 0x00ff00ff00ff00ff
+		word = (word * (100<<16 + 1) >> 16) & 0x0000ffff0000ffff
+		mantissa, at = mantissa*tens[n&15]+word*(10000<<32+1)>>32, at+n
+		if n < 8 {
+			return mantissa, at
+		}
+	}
 	for ; uint(at) < uint(len(text)) && text[at]-'0' <= 9; at++ {
 		mantissa = mantissa*10 + uint64(text[at]-'0')
 	}

@@ -55,7 +55,7 @@ func FuzzPrefix(f *testing.F) {
 		if got, n := number.Prefix([]byte(text)); got != want || n != wantLength {
 			t.Fatalf("%q starts with %v of length %d, want %v of %d", text, got, n, want, wantLength)
 		}
-		if got, n := number.JSONPrefix([]byte(text)); n != min(wantJSON, wantLength) || n > 0 && got != want {
+		if got, n, _ := number.JSONPrefix([]byte(text)); n != min(wantJSON, wantLength) || n > 0 && got != want {
 			t.Fatalf("%q starts with JSON %v of length %d", text, got, n)
 		}
 	})
