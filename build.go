@@ -106,7 +106,8 @@ func (p *pipeline) buildLocally(
 	scratch := local.NewScratch(folder, p.Memory/4)
 	defer func() { err = errors.Join(err, scratch.Close()) }()
 	records := local.NewSource(scratch, time.Now())
-	_, err = source.publish(ctx, producer.Into(input.Output{Sink: records, RecordBytes: local.RecordBytes}, p.reading()))
+	defer records.Release()
+	_, err = source.publish(ctx, producer.Into(input.Output{Sink: records, Deferred: records, RecordBytes: local.RecordBytes}, p.reading()))
 	if err != nil {
 		return nil, err
 	}

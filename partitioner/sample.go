@@ -2,6 +2,7 @@ package partitioner
 
 import (
 	"context"
+	"io"
 	"iter"
 	"math/rand/v2"
 
@@ -49,6 +50,9 @@ func sample(ctx context.Context, task *role.Task, options Options) (protocol.Rep
 func (s *sampler) probes(ctx context.Context, split schemas.Split) iter.Seq2[transport.Batch, error] {
 	return func(yield func(transport.Batch, error) bool) {
 		reader := s.task.Source.Reader(s.task.Plan.Source, split.Partition)
+		if keepsPlace, ok := reader.(io.Closer); ok {
+			defer keepsPlace.Close()
+		}
 		pilot, err := reader.Fetch(ctx, split.Range, probeBytes)
 		s.scale = 1
 		if err != nil || pilot.End == split.End {

@@ -93,12 +93,12 @@ func New(ctx context.Context, options Options) (*Producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newProducer(out, out.pack, options), nil
+	return newProducer(out, input.Output{Sink: out, RecordBytes: out.pack}, options), nil
 }
 
 // Into returns the Producer of a build that has no broker. Programs get one from shapeloom.Build.
 func Into(to input.Output, options Options) *Producer {
-	return newProducer(direct{to.Sink}, to.RecordBytes, options)
+	return newProducer(direct{to.Sink}, to, options)
 }
 
 // direct is an output that has a record once it is sent.
@@ -107,8 +107,7 @@ type direct struct{ input.Sink }
 func (direct) err() error                          { return nil }
 func (direct) close(context.Context) (Sent, error) { return Sent{}, nil }
 
-func newProducer(out output, recordBytes int, options Options) *Producer {
-	to := input.Output{Sink: out, RecordBytes: recordBytes}
+func newProducer(out output, to input.Output, options Options) *Producer {
 	files := input.Reader{Options: input.Options(options.Input), Output: to, Stdin: options.Stdin, Progress: options.Progress}
 	return &Producer{out: out, files: files, shapes: input.Shapes{Output: to}}
 }

@@ -22,9 +22,17 @@ type Place struct {
 	Offset int64
 }
 
+// RowSink takes records whose values stay in their Parquet file until a RowReader makes them.
+type RowSink interface {
+	// SendRows takes a record's headers, which are valid only during the call.
+	SendRows(context.Context, []schemas.Header, Rows) error
+}
+
 // Output says where records go, and how large they are.
 type Output struct {
 	Sink Sink
+	// Deferred, if set, takes the records of Parquet files that can be read again.
+	Deferred RowSink
 	// RecordBytes is the size to fill a record to, or 0 for one shape a record.
 	RecordBytes int
 }
@@ -49,12 +57,17 @@ func (o Output) open(file string, format schemas.Format, folders ...decode.Folde
 	return s, nil
 }
 
-// send sends one record that starts at that line or row. The caller may reuse value.
-func (s *stream) send(ctx context.Context, line int64, value []byte, in Place) error {
+// headersAt returns the headers of a record that starts at that line or row.
+func (s *stream) headersAt(line int64) []schemas.Header {
 	if s.file != "" {
 		place := &s.record.Headers[1]
 		place.Value = strconv.AppendInt(place.Value[:len(s.file)+1], line, 10)
 	}
-	s.record.Value = value
+	return s.record.Headers
+}
+
+// send sends one record that starts at that line or row. The caller may reuse value.
+func (s *stream) send(ctx context.Context, line int64, value []byte, in Place) error {
+	s.record.Headers, s.record.Value = s.headersAt(line), value
 	return s.Sink.Send(ctx, &s.record, in)
 }

@@ -3,7 +3,6 @@ package input
 import (
 	"context"
 	"errors"
-	"os"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +15,9 @@ import (
 // maxReaders bounds memory on large machines: each reader holds a page of every column.
 const maxReaders = 8
 
+// maxDeferredRows bounds a record whose rows are far longer than most in their group.
+const maxDeferredRows = 512
+
 var errSpherical = errors.New("its edges follow the globe, and an index's are straight lines, which may cover other places. " +
 	"Give --planar-edges to take them as straight")
 
@@ -25,26 +27,19 @@ func (f *file) sendParquet(ctx context.Context, path string) error {
 
 // sendParquetWithTimes takes some text columns for times as GDAL prints them.
 func (f *file) sendParquetWithTimes(ctx context.Context, path string, timeColumns []string) error {
-	r, err := os.Open(path)
+	asked := f.format
+	p := &parquetFile{path: path, name: f.name(), options: geoparquet.Options{
+		Format:      schemas.Format{Name: packed.Format, Geometry: asked.Geometry, X: asked.X, Y: asked.Y, Z: asked.Z, LatLon: asked.LatLon, LonLat: asked.LonLat, CRS: asked.CRS},
+		TimeColumns: timeColumns,
+		DescribeWKT: func(wkt string) (schemas.CRS, error) { return f.describeWKT(ctx, wkt) },
+	}}
+	r, contents, err := p.open()
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	info, err := r.Stat()
-	if err != nil {
-		return err
-	}
-	asked := f.format
-	table, err := geoparquet.Open(r, info.Size(), geoparquet.Options{
-		Format:      schemas.Format{Name: packed.Format, Geometry: asked.Geometry, X: asked.X, Y: asked.Y, Z: asked.Z, LatLon: asked.LatLon, LonLat: asked.LonLat, CRS: asked.CRS},
-		TimeColumns: timeColumns,
-		DescribeWKT: func(wkt string) (schemas.CRS, error) { return f.describeWKT(ctx, wkt) },
-	})
-	if err != nil {
-		return err
-	}
 	if !f.input.PlanarEdges {
-		spherical, err := table.HasSphericalEdges()
+		spherical, err := contents.HasSphericalEdges()
 		if err != nil {
 			return err
 		}
@@ -52,14 +47,44 @@ func (f *file) sendParquetWithTimes(ctx context.Context, path string, timeColumn
 			return errSpherical
 		}
 	}
-	return f.sendRowGroups(ctx, table)
+	if f.out.Deferred != nil && path == f.path && !f.nested {
+		return f.deferRowGroups(ctx, p, contents)
+	}
+	return f.sendRowGroups(ctx, contents)
 }
 
-func (f *file) sendRowGroups(ctx context.Context, table *geoparquet.File) error {
+// deferRowGroups sends records that are only ranges of rows.
+func (f *file) deferRowGroups(ctx context.Context, p *parquetFile, contents *geoparquet.File) error {
+	out, err := f.out.open(f.name(), contents.Format, f.folders...)
+	if err != nil {
+		return err
+	}
+	system := contents.Format.CRS
+	p.options.DescribeWKT = func(string) (schemas.CRS, error) { return system, nil } // GDAL is asked only once
+	before := int64(0)
+	for group, count := range contents.RowGroups() {
+		rowBytes, err := contents.RowBytes(group)
+		if err != nil {
+			return err
+		}
+		step := min(int64(f.out.RecordBytes)/rowBytes+1, maxDeferredRows)
+		for first := int64(0); first < count; first += step {
+			span := geoparquet.Span{Group: group, First: first, End: min(first+step, count)}
+			rows := Rows{Bytes: int((span.End - first) * rowBytes), from: p, span: span}
+			if err := f.out.Deferred.SendRows(ctx, out.headersAt(before+first+1), rows); err != nil {
+				return err
+			}
+		}
+		before += count
+	}
+	return nil
+}
+
+func (f *file) sendRowGroups(ctx context.Context, contents *geoparquet.File) error {
 	// Records outlive the group, so they cannot take its context.
 	readers, failed := errgroup.WithContext(ctx)
 	readers.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
-	groups := table.RowGroups()
+	groups := contents.RowGroups()
 	first := int64(1)
 	for group, rows := range groups {
 		start := first
@@ -68,12 +93,13 @@ func (f *file) sendRowGroups(ctx context.Context, table *geoparquet.File) error 
 			if failed.Err() != nil {
 				return failed.Err()
 			}
-			out, err := f.out.open(f.name(), table.Format, f.folders...)
+			out, err := f.out.open(f.name(), contents.Format, f.folders...)
 			if err != nil {
 				return err
 			}
-			w := &rowWriter{out: out, first: start}
-			err = table.Read(group, func(s *schemas.Shape) error { return w.add(ctx, s) })
+			w, r := &rowWriter{out: out, first: start}, contents.NewReader()
+			defer r.Close()
+			err = r.Read(geoparquet.Span{Group: group, End: rows}, func(s *schemas.Shape) error { return w.add(ctx, s) })
 			if err != nil {
 				return err
 			}

@@ -31,7 +31,7 @@ func TestFilesOfOtherWriters(t *testing.T) {
 	folder := t.TempDir()
 	testenv.Python(t, "testdata/make_files.py", folder)
 	t.Chdir(folder)
-	for name, test := range map[string]func(*testing.T){"types": testTypes, "pages": testPages, "damage": testDamage, "GDAL": testGDAL} {
+	for name, test := range map[string]func(*testing.T){"types": testTypes, "pages": testPages, "damage": testDamage, "GDAL": testGDAL, "deferred": testDeferred} {
 		t.Run(name, test)
 	}
 }

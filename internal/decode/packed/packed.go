@@ -8,6 +8,7 @@ package packed
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -43,6 +44,8 @@ type Encoder struct {
 	positions map[string]int
 	// framed is the names, each in a frame.
 	framed []byte
+	// gap is the room that the length of the last framed row took.
+	gap int
 }
 
 // Field returns a field's position, which is the next one if the field is new.
@@ -60,6 +63,20 @@ func (e *Encoder) Field(name string) int {
 
 // AppendNames appends the start of a record that may hold any of the rows so far.
 func (e *Encoder) AppendNames(dst []byte) []byte { return AppendFrame(dst, e.framed) }
+
+// AppendFramedRow appends a row behind its length. It moves the row only if that length
+// takes more or fewer bytes than the last.
+func (e *Encoder) AppendFramedRow(dst []byte, s *schemas.Shape) []byte {
+	var buffer [binary.MaxVarintLen64]byte
+	start, gap := len(dst), e.gap
+	dst = e.AppendRow(slices.Grow(dst, gap)[:start+gap], s)
+	e.gap = binary.PutUvarint(buffer[:], uint64(len(dst)-start-gap))
+	if e.gap != gap {
+		return slices.Replace(dst, start, start+gap, buffer[:e.gap]...)
+	}
+	copy(dst[start:], buffer[:gap])
+	return dst
+}
 
 // AppendRow appends a row, without its frame. The shape's CRS is not part of it.
 func (e *Encoder) AppendRow(dst []byte, s *schemas.Shape) []byte {

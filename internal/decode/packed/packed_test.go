@@ -1,6 +1,7 @@
 package packed_test
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +49,18 @@ func TestStoredBytes(t *testing.T) {
 	for kind := schemas.Bool; kind <= schemas.JSON; kind++ {
 		if !slices.Contains(kinds, kind) {
 			t.Errorf("no stored bytes for %s", kind)
+		}
+	}
+}
+
+func TestAFramedRowIsTheRowInAFrame(t *testing.T) {
+	var encoder packed.Encoder
+	var got, want []byte
+	for _, size := range []int{0, 5, 200, 200, 1 << 15, 3, 114, 115, 1 << 15, 300} {
+		shape := schemas.Shape{Geometry: bytes.Repeat([]byte{byte(size)}, size)}
+		got, want = encoder.AppendFramedRow(got, &shape), packed.AppendFrame(want, encoder.AppendRow(nil, &shape))
+		if !bytes.Equal(got, want) {
+			t.Fatalf("they differ at a geometry of %d bytes", size)
 		}
 	}
 }

@@ -20,7 +20,9 @@ type Local struct {
 // Do runs an order's tasks, and yields each one's report. No task outlives the loop.
 func (l Local) Do(ctx context.Context, order *protocol.Order) iter.Seq[protocol.Report] {
 	return func(yield func(protocol.Report) bool) {
-		if order.Phase != protocol.Reducing {
+		if order.Phase == protocol.Reducing {
+			l.Source.Release()
+		} else {
 			l.Shuffle.Clear()
 		}
 		ctx, cancel := context.WithCancel(ctx)

@@ -14,15 +14,14 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/decode/field"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
-	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/storage/segment"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// File is an open Parquet file. Its row groups can be read at the same time.
+// File is an open Parquet file. Several Readers can read it at the same time.
 type File struct {
 	// Format holds the CRS that the file declares. If its shapes are in ordinary
-	// columns, it names those, and Read leaves them among the attributes.
+	// columns, it names those, and a Reader leaves them among the attributes.
 	Format schemas.Format
 	// Names are the attributes' names, in order.
 	Names []string
@@ -105,38 +104,6 @@ func (f *File) describe(name string, geo *geoColumn, o Options) (err error) {
 	return nil
 }
 
-// RowGroups returns the number of rows in each row group.
-func (f *File) RowGroups() []int64 {
-	var rows []int64
-	for _, group := range f.file.RowGroups() {
-		rows = append(rows, group.NumRows())
-	}
-	return rows
-}
-
-// Read calls visit with each row of a row group. The shape is valid only during the call.
-func (f *File) Read(group int, visit func(*schemas.Shape) error) (err error) {
-	defer recoverDamage(&err)
-	rowGroup := f.file.RowGroups()[group]
-	r := newRowReader(rowGroup)
-	defer r.close()
-	var shape schemas.Shape
-	for range rowGroup.NumRows() {
-		r.scratch, shape.Attributes = r.scratch[:0], shape.Attributes[:0]
-		for i, n := range f.attributes {
-			shape.Attributes = typing.AppendAttribute(shape.Attributes, f.Names[i], r.value(n))
-		}
-		shape.Geometry = f.nextGeometry(r)
-		if r.err != nil {
-			return fmt.Errorf("row group %d is damaged: %w", group, r.err)
-		}
-		if err := visit(&shape); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (f *File) nextGeometry(r *rowReader) []byte {
 	switch {
 	case f.native != 0:
@@ -154,7 +121,7 @@ func (f *File) HasSphericalEdges() (found bool, err error) {
 	return f.spherical && slices.ContainsFunc(f.file.RowGroups(), f.hasEdges), nil
 }
 
-// hasEdges passes over what cannot be read, which Read will report.
+// hasEdges passes over what cannot be read, which a Reader will report.
 func (f *File) hasEdges(group parquet.RowGroup) bool {
 	r := newRowReader(group)
 	defer r.close()

@@ -11,8 +11,7 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// batchValues is how many values of a column are decoded at a time.
-const batchValues = 256
+var errFewValues = errors.New("a column has too few values")
 
 // rowReader puts rows together from the columns of one row group.
 type rowReader struct {
@@ -24,17 +23,6 @@ type rowReader struct {
 	null parquet.Value
 }
 
-// cursor walks one leaf column. It keeps a page until a value beyond it is asked for,
-// so a value of a column that is not repeated lasts until the next row.
-type cursor struct {
-	chunk  parquet.ColumnChunk
-	pages  parquet.Pages
-	page   parquet.Page
-	reader parquet.ValueReader
-	values []parquet.Value
-	at     int
-}
-
 func newRowReader(group parquet.RowGroup) *rowReader {
 	r := &rowReader{}
 	for _, chunk := range group.ColumnChunks() {
@@ -44,37 +32,8 @@ func newRowReader(group parquet.RowGroup) *rowReader {
 }
 
 func (r *rowReader) close() {
-	for _, c := range r.cursors {
-		if c.pages != nil {
-			parquet.Release(c.page)
-			_ = c.pages.Close() // it only returns buffers
-		}
-	}
-}
-
-// refill returns io.EOF at the end of the column.
-func (c *cursor) refill() error {
-	if c.pages == nil {
-		c.pages, c.values = c.chunk.Pages(), make([]parquet.Value, batchValues)
-	}
-	for c.at = 0; ; {
-		if c.reader != nil {
-			n, err := c.reader.ReadValues(c.values[:batchValues])
-			c.values = c.values[:n]
-			if n > 0 {
-				return nil
-			}
-			if !errors.Is(err, io.EOF) {
-				return cmp.Or(err, io.ErrNoProgress)
-			}
-			parquet.Release(c.page)
-		}
-		c.page, c.reader, c.values = nil, nil, c.values[:0]
-		page, err := c.pages.ReadPage()
-		if err != nil {
-			return err
-		}
-		c.page, c.reader = page, page.Values()
+	for i := range r.cursors {
+		r.cursors[i].close()
 	}
 }
 
@@ -93,13 +52,13 @@ func (r *rowReader) peek(leaf int) *parquet.Value {
 }
 
 func (r *rowReader) next(leaf int) *parquet.Value {
-	v := r.peek(leaf)
-	if v == &r.null {
-		r.err = cmp.Or(r.err, errors.New("a column has too few values"))
-	} else {
-		r.cursors[leaf].at++
+	c := &r.cursors[leaf]
+	if c.at == len(c.values) && r.peek(leaf) == &r.null {
+		r.err = cmp.Or(r.err, errFewValues)
+		return &r.null
 	}
-	return v
+	c.at++
+	return &c.values[c.at-1]
 }
 
 // skipBelow passes over n if it is not defined to that level, being null or an empty list.

@@ -80,6 +80,34 @@ def write_pages(folder: Path) -> None:
     )
 
 
+def write_seeking(folder: Path) -> None:
+    """The same rows in each layout that a reader must find its way in."""
+    rows = range(3000)
+    table = pa.table(
+        {
+            "wkt": [f"POINT ({i} 0)" if i != 2000 else "POINT" for i in rows],
+            "flag": [i % 3 == 0 if i % 7 else None for i in rows],
+            "kind": [f"{i % 5}" * 200 if i % 11 else None for i in rows],
+            "list": [[{"n": i}] * (i % 4) if i % 13 else None for i in rows],
+            "never": pa.nulls(len(rows)),
+        }
+    )
+    for version in ("1.0", "2.0"):
+        for index in (False, True):
+            for group in (700, len(rows)):
+                pq.write_table(
+                    table,
+                    folder / f"seek-{version}-{index}-{group}.parquet",
+                    row_group_size=group,
+                    data_page_size=64,
+                    write_batch_size=37,
+                    data_page_version=version,
+                    write_page_index=index,
+                )
+    with duckdb.connect() as db:
+        db.from_arrow(table).write_parquet(str(folder / "seek-duckdb.parquet"))
+
+
 def write_typed_geometry(folder: Path) -> None:
     """Parquet's own GEOMETRY type, with no geo metadata."""
     with duckdb.connect() as db:
@@ -108,3 +136,4 @@ def write_layers(folder: Path) -> None:
 if __name__ == "__main__":
     for write in (write_types, write_pages, write_typed_geometry, write_layers):
         write(Path(sys.argv[1]))
+    write_seeking(Path(sys.argv[1]))

@@ -1,5 +1,5 @@
-// Package local is the transport of a build that needs no broker. The source is byte
-// ranges of files, and the shuffle is memory; what fits in neither goes to scratch files.
+// Package local is the transport of a build that needs no broker. The source is ranges
+// of files, and the shuffle is memory; what fits in neither goes to scratch files.
 // Nothing in it outlives the process.
 package local
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/input"
 	"github.com/shapeloom/shapeloom/internal/protocol"
 	"github.com/shapeloom/shapeloom/internal/transport"
@@ -18,8 +19,11 @@ import (
 // in the processor's cache, large enough that its headers cost nothing.
 const RecordBytes = 32 << 10
 
+// batchBytes is how much of a split is read at a time.
+const batchBytes = 4 * RecordBytes
+
 // Source is one partition of records. It is an input.Sink until the last record is in.
-// Of a record that lies in a file as it is, it keeps only the place.
+// Of a record that lies in a file as it is, or as rows of Parquet, it keeps only the place.
 type Source struct {
 	scratch *Scratch
 	time    time.Time
@@ -27,12 +31,16 @@ type Source struct {
 	mu      sync.Mutex
 	records []stored
 	bytes   int64
+
+	bookmarks input.Bookmarks
 }
 
 type stored struct {
 	key     []byte
 	headers []schemas.Header
-	value   extent
+	// value has only a size, which is an estimate, if there are rows.
+	value extent
+	rows  *input.Rows
 }
 
 // recordOverhead is about what a stored takes.
@@ -43,7 +51,7 @@ func NewSource(scratch *Scratch, at time.Time) *Source {
 	return &Source{scratch: scratch, time: at.Truncate(time.Millisecond)}
 }
 
-// Size returns how many records there are, and their values' bytes.
+// Size returns how many records there are, and about how many bytes their values have.
 func (s *Source) Size() (end schemas.Offset, bytes int64) {
 	return schemas.Offset(len(s.records)), s.bytes
 }
@@ -62,41 +70,55 @@ func (s *Source) Send(ctx context.Context, r *schemas.Record, in input.Place) (e
 			return err
 		}
 	}
+	s.add(record, r.Headers)
+	return ctx.Err()
+}
+
+// SendRows implements input.RowSink.
+func (s *Source) SendRows(ctx context.Context, headers []schemas.Header, rows input.Rows) error {
+	s.add(stored{value: extent{size: rows.Bytes}, rows: &rows}, headers)
+	return ctx.Err()
+}
+
+func (s *Source) add(record stored, headers []schemas.Header) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var before []schemas.Header
 	if len(s.records) > 0 {
 		before = s.records[len(s.records)-1].headers
 	}
-	record.headers = slices.Clone(r.Headers)
-	for i, h := range r.Headers {
+	record.headers = slices.Clone(headers)
+	for i, h := range headers {
 		if i < len(before) && bytes.Equal(before[i].Value, h.Value) { // a file's format, which may be long
 			record.headers[i].Value = before[i].Value
 		} else {
 			record.headers[i].Value = bytes.Clone(h.Value)
 		}
 	}
-	s.records, s.bytes = append(s.records, record), s.bytes+int64(len(r.Value))
-	return ctx.Err()
+	s.records, s.bytes = append(s.records, record), s.bytes+int64(record.value.size)
 }
+
+// Release closes the files, and frees the pages, that are kept between reads.
+func (s *Source) Release() { s.bookmarks.Close() }
 
 // Reader implements transport.Source.
 func (s *Source) Reader(protocol.Topic, int32) transport.Reader {
-	return &reader{Source: s, open: files{}}
+	return &reader{Source: s, open: files{}, rows: input.NewRowReader(&s.bookmarks)}
 }
 
 type reader struct {
 	*Source
 	open    files
+	rows    *input.RowReader
 	values  []byte
 	fetched []transport.Record
 }
 
 func (r *reader) Read(ctx context.Context, span schemas.Range) iter.Seq2[transport.Batch, error] {
 	return func(yield func(transport.Batch, error) bool) {
-		defer r.open.close()
+		defer r.Close()
 		for span.Len() > 0 {
-			batch, err := r.next(ctx, span, 4*RecordBytes)
+			batch, err := r.next(ctx, span, batchBytes)
 			if !yield(batch, err) || err != nil {
 				return
 			}
@@ -110,29 +132,44 @@ func (r *reader) Fetch(ctx context.Context, span schemas.Range, limit int32) (tr
 	return r.next(ctx, span, int(limit))
 }
 
-// next copies even what is in memory, since a Mapper may change a record that is read again.
+// Close leaves the place of the last Fetch to other readers.
+func (r *reader) Close() error {
+	r.open.close()
+	r.rows.Pause()
+	return nil
+}
+
 func (r *reader) next(ctx context.Context, span schemas.Range, limit int) (transport.Batch, error) {
-	end, size := span.Start, 0
-	for ; end < span.End && size+recordOverhead*int(end-span.Start) < limit; end++ {
-		size += r.records[end].value.size
-	}
-	r.values, r.fetched = slices.Grow(r.values[:0], size+1), r.fetched[:0]
-	for offset := span.Start; offset < end; offset++ {
-		s := &r.records[offset]
-		start := len(r.values)
-		r.values = r.values[:start+s.value.size]
-		value := r.values[start:len(r.values):len(r.values)]
-		switch {
-		case s.value.path != "":
-			if err := r.open.read(value, s.value); err != nil {
-				return transport.Batch{}, err
-			}
-		case s.value.data == nil:
-			value = nil // a tombstone
-		default:
-			copy(value, s.value.data)
+	r.values, r.fetched = slices.Grow(r.values[:0], min(limit, batchBytes)+2*RecordBytes), r.fetched[:0]
+	end := span.Start
+	for size := 0; end < span.End && size < limit; end++ {
+		s := &r.records[end]
+		value, err := r.load(s)
+		if err != nil {
+			return transport.Batch{}, err
 		}
-		r.fetched = append(r.fetched, transport.Record{Key: s.key, Value: value, Headers: s.headers, Offset: offset, Timestamp: r.time, Epoch: -1})
+		size += len(value) + recordOverhead
+		r.fetched = append(r.fetched, transport.Record{Key: s.key, Value: value, Headers: s.headers, Offset: end, Timestamp: r.time, Epoch: -1})
 	}
 	return transport.Batch{Start: span.Start, End: end, Records: r.fetched}, ctx.Err()
+}
+
+// load copies even what is in memory, since a Mapper may change a record that is read again.
+func (r *reader) load(s *stored) (value []byte, err error) {
+	start := len(r.values)
+	switch {
+	case s.rows != nil:
+		r.values, err = r.rows.Append(r.values, s.rows)
+		if err != nil {
+			return nil, fault.Permanent(err)
+		}
+	case s.value.path != "":
+		r.values = slices.Grow(r.values, s.value.size)[:start+s.value.size]
+		err = r.open.read(r.values[start:], s.value)
+	case s.value.data == nil:
+		return nil, nil // a tombstone
+	default:
+		r.values = append(r.values, s.value.data...)
+	}
+	return slices.Clip(r.values[start:]), err
 }
