@@ -27,6 +27,9 @@ type codecKey struct {
 
 const maxCodecs = 4096
 
+// usualFields is the room to make for an object whose size is not known yet.
+const usualFields = 16
+
 // sharedCodecs outlive a Decoder, since one is made for each attempt.
 var sharedCodecs, _ = lru.New[codecKey, codec](maxCodecs) // fails only on a size below 1
 
@@ -37,6 +40,11 @@ type codecs struct {
 	keySubject, valueSubject string
 	// known has the schemas that could not be had or used, too: the next attempt asks again.
 	known map[knownKey]lookup
+	// last is the entry of known that was used last: a topic's records nearly all have one schema.
+	lastKey knownKey
+	last    lookup
+	// arena holds the fields of one record. Its reader resets it.
+	arena field.Arena
 }
 
 // lookup is a schema's codec, or why it has none.
@@ -78,6 +86,7 @@ func (c *codecs) decode(ctx context.Context, p part) ([]field.Field, error) {
 	if err != nil {
 		return nil, err
 	}
+	frame.Arena = &c.arena
 	message, err := c.read(ctx, p.subject, frame)
 	switch {
 	case err != nil:
@@ -85,11 +94,11 @@ func (c *codecs) decode(ctx context.Context, p part) ([]field.Field, error) {
 	case message.Members != nil:
 		return message.Members, nil
 	case message.IsObject():
-		return message.AppendChildren(nil), nil
+		return message.AppendChildren(c.arena.Fields(usualFields)[:0]), nil
 	default:
 		// A schema may be a bare string or bytes, which can only be the geometry.
 		message.Name = []byte(typing.GeometryColumn)
-		return []field.Field{message}, nil
+		return append(c.arena.Fields(1)[:0], message), nil
 	}
 }
 
@@ -108,7 +117,11 @@ func (c *codecs) read(ctx context.Context, subject string, frame registry.Frame)
 }
 
 func (c *codecs) codec(ctx context.Context, key knownKey) (codec, error) {
+	if key == c.lastKey && c.last.read != nil {
+		return c.last.read, nil
+	}
 	if found, ok := c.known[key]; ok {
+		c.lastKey, c.last = key, found
 		return found.read, found.err
 	}
 	found := c.load(ctx, codecKey{c.client.Address, key.subject, key.id})

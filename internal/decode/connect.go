@@ -1,14 +1,14 @@
 package decode
 
 import (
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-	"github.com/shapeloom/shapeloom/internal/decode/logical"
-
 	"encoding/base64"
 	"encoding/json/v2"
 	"fmt"
+	"slices"
 	"strconv"
 
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/logical"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -25,7 +25,10 @@ type connectSchema struct {
 	Keys   *connectSchema  `json:"keys"`
 	Values *connectSchema  `json:"values"`
 
-	byName map[string]*connectSchema
+	byName  map[string]*connectSchema
+	meaning logical.Type
+	// verbatim marks a type whose values are right as the JSON has them.
+	verbatim bool
 }
 
 func parseConnectSchema(text []byte) (*connectSchema, error) {
@@ -33,60 +36,82 @@ func parseConnectSchema(text []byte) (*connectSchema, error) {
 	if err := json.Unmarshal(text, schema); err != nil {
 		return nil, fmt.Errorf(`the event's "schema" is not Kafka Connect's: %w`, err)
 	}
+	schema.prepare()
 	return schema, nil
 }
 
-// apply gives a JSON value the type that the schema has for it.
-func (s *connectSchema) apply(f field.Field) (field.Field, error) {
-	if s == nil || f.IsNull() {
-		return f, nil
+// prepare works out once what each value would ask.
+func (s *connectSchema) prepare() {
+	if s == nil {
+		return
 	}
-	var err error
+	switch {
+	case s.Parameters.Scale != nil:
+		s.meaning = logical.Named(s.Name, int64(*s.Parameters.Scale))
+	case s.Name != logical.ConnectDecimal: // with no scale, its bytes are all that is known
+		s.meaning = logical.Named(s.Name, 0)
+	}
+	s.verbatim = !s.meaning.Known() && slices.Contains([]string{"struct", "string", "boolean", "int8", "int16", "int32", "int64"}, s.Type)
+	s.byName = map[string]*connectSchema{}
+	for i := range s.Fields {
+		member := &s.Fields[i]
+		member.prepare()
+		s.byName[member.Field] = member
+		s.verbatim = s.verbatim && member.verbatim
+	}
+	s.Items.prepare()
+	s.Keys.prepare()
+	s.Values.prepare()
+}
+
+// apply gives a JSON value, or an object's members, the type that the schema has for it.
+func (s *connectSchema) apply(f *field.Field, arena *field.Arena) (err error) {
+	if s == nil || f.IsNull() {
+		return nil
+	}
 	switch kind := f.Value.Kind(); {
-	case f.IsJSON('{'):
-		f.Members, err = s.applyToMembers(&f)
-		f.Value = schemas.Value{}
+	case f.IsObject():
+		err = s.applyToMembers(f, arena)
 	case f.IsJSON('['):
-		f.Value, err = s.applyToElements(&f)
-	case s.Type == "bytes" && kind == schemas.Text:
-		var raw []byte
-		raw, err = base64.StdEncoding.AppendDecode([]byte{}, f.Value.Data())
-		f.Value, err = schemas.BytesValue(raw), field.Blame(&f, err)
-	case (s.Type == "double" || s.Type == "float") && kind == schemas.Text:
+		f.Value, err = s.applyToElements(f, arena)
+	case kind == schemas.Text && s.Type == "bytes":
+		raw := arena.Buffer(base64.StdEncoding.DecodedLen(len(f.Value.Data())))
+		raw, err = base64.StdEncoding.AppendDecode(raw, f.Value.Data())
+		f.Value, err = schemas.BytesValue(raw), field.Blame(f, err)
+	case kind == schemas.Text && (s.Type == "double" || s.Type == "float"):
 		// JSON has no number for NaN or Infinity.
 		if number, invalid := strconv.ParseFloat(f.Value.String(), 64); invalid == nil {
 			f.Value = schemas.FloatValue(number)
 		}
 	}
-	switch {
-	case err != nil:
-		return f, err
-	case s.Parameters.Scale != nil:
-		return logical.Apply(s.Name, int64(*s.Parameters.Scale), f)
-	case s.Name == logical.ConnectDecimal: // with no scale, its bytes are all that is known
-		return f, nil
-	default:
-		return logical.Apply(s.Name, 0, f)
+	if err != nil || !s.meaning.Known() {
+		return err
 	}
+	return s.meaning.Apply(f)
 }
 
-func (s *connectSchema) applyToMembers(object *field.Field) (members []field.Field, err error) {
-	members = object.AppendChildren([]field.Field{})
-	if len(members) > MaxFields {
-		return nil, errTooManyFields
+func (s *connectSchema) applyToMembers(object *field.Field, arena *field.Arena) error {
+	if object.Members == nil {
+		object.Members = object.AppendChildren(arena.Fields(min(len(s.Fields), len(object.Value.Data())))[:0])
+		object.Value = schemas.Value{}
 	}
-	for i := 0; i < len(members) && err == nil; i++ {
-		members[i], err = s.member(members[i].Name).apply(members[i])
+	if len(object.Members) > MaxFields {
+		return errTooManyFields
 	}
-	return members, err
+	for i := range object.Members {
+		f := &object.Members[i]
+		if err := s.member(i, f.Name).apply(f, arena); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (s *connectSchema) applyToElements(array *field.Field) (schemas.Value, error) {
-	var typed field.Array
+func (s *connectSchema) applyToElements(array *field.Field, arena *field.Arena) (schemas.Value, error) {
+	typed := arena.Array()
 	i := 0
 	for element := range array.Elements {
-		element, err := s.element(i).apply(element)
-		if err != nil {
+		if err := s.element(i).apply(&element, arena); err != nil {
 			return schemas.Value{}, err
 		}
 		typed.Add(element)
@@ -111,16 +136,16 @@ func (s *connectSchema) element(i int) *connectSchema {
 	}
 }
 
-// member returns the schema of an object's member, or nil.
-func (s *connectSchema) member(name []byte) *connectSchema {
-	if s.Type == "map" {
+// member returns the schema of an object's member, or nil. It most likely is the i-th.
+func (s *connectSchema) member(i int, name []byte) *connectSchema {
+	switch {
+	case s == nil:
+		return nil
+	case s.Type == "map":
 		return s.Values
+	case i < len(s.Fields) && s.Fields[i].Field == string(name):
+		return &s.Fields[i]
+	default:
+		return s.byName[string(name)]
 	}
-	if s.byName == nil {
-		s.byName = map[string]*connectSchema{}
-		for i := range s.Fields {
-			s.byName[s.Fields[i].Field] = &s.Fields[i]
-		}
-	}
-	return s.byName[string(name)]
 }

@@ -24,6 +24,7 @@ func newFramedReader(format schemas.Format, options Options) (reader, error) {
 }
 
 func (r *framedReader) read(ctx context.Context, record *schemas.Record, sink Sink) error {
+	r.codecs.arena.Reset()
 	fields, err := r.codecs.decode(ctx, r.codecs.value(record))
 	var shape *schemas.Shape
 	if err == nil {

@@ -17,7 +17,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/shapeloom/shapeloom/internal/decode/field"
-	"github.com/shapeloom/shapeloom/internal/decode/logical"
 	"github.com/shapeloom/shapeloom/internal/decode/registry"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
@@ -57,8 +56,9 @@ func (n *node) read(frame registry.Frame) (field.Field, error) {
 		// Confluent's serializers write such a message with no length before it.
 		return field.Field{Value: schemas.BytesValue(frame.Body)}, nil
 	}
-	r := reader{rest: frame.Body, budget: field.NewBudget(len(frame.Body))}
-	message := r.field(n, nil, 0)
+	r := reader{rest: frame.Body, arena: frame.Arena, budget: field.NewBudget(len(frame.Body))}
+	var message field.Field
+	r.field(&message, n, 0)
 	if len(r.rest) > 0 {
 		r.fail(errors.New("bytes follow the end of the Avro message"))
 	}
@@ -68,6 +68,7 @@ func (n *node) read(frame registry.Frame) (field.Field, error) {
 // reader reads one message. After its first error it has no more bytes, and reads zeros.
 type reader struct {
 	rest   []byte
+	arena  *field.Arena
 	budget field.Budget
 	err    error
 }
@@ -116,40 +117,47 @@ func (r *reader) choice(choices int) (int64, bool) {
 	return i, r.err == nil
 }
 
-func (r *reader) field(n *node, name []byte, depth int) field.Field {
+// field reads a value into f, which has only its name.
+func (r *reader) field(f *field.Field, n *node, depth int) {
 	if depth > maxDepth {
 		r.fail(errDeep)
 	}
 	if r.err != nil {
-		return field.Field{}
+		return
 	}
-	f := field.Field{Name: name}
 	switch n.kind {
 	case union:
 		if i, ok := r.choice(len(n.children)); ok {
-			return r.field(n.children[i], name, depth+1)
+			r.field(f, n.children[i], depth+1)
 		}
+		return
 	case record:
-		f.Members = make([]field.Field, 0, len(n.children))
-		for i := 0; i < len(n.children) && r.err == nil; i++ {
-			f.Members = append(f.Members, r.field(n.children[i], n.names[i], depth+1))
+		f.Members = r.arena.Fields(len(n.children))
+		for i := range f.Members {
+			f.Members[i].Name = n.names[i]
+			r.field(&f.Members[i], n.children[i], depth+1)
 		}
 	case array:
-		var elements field.Array
-		r.blocks(func() { elements.Add(r.field(n.children[0], nil, depth+1)) })
-		f.Value = elements.Value()
+		f.Value = r.elements(n.children[0], depth+1)
 	case mapKind:
 		f.Members = r.entries(n.children[0], depth+1)
 	default:
 		f.Value = r.scalar(n)
 	}
-	r.fail(r.budget.Spend(&f))
-	if n.logical == "" || r.err != nil {
-		return f
+	r.fail(r.budget.Spend(f))
+	if n.meaning.Known() && r.err == nil {
+		r.fail(n.meaning.Apply(f))
 	}
-	f, err := logical.Apply(n.logical, n.scale, f)
-	r.fail(err)
-	return f
+}
+
+func (r *reader) elements(items *node, depth int) schemas.Value {
+	elements := r.arena.Array()
+	r.blocks(func() {
+		var element field.Field
+		r.field(&element, items, depth)
+		elements.Add(element)
+	})
+	return elements.Value()
 }
 
 // blocks calls item for each of an array's or a map's items. It allocates nothing
@@ -168,8 +176,11 @@ func (r *reader) blocks(item func()) {
 
 // entries returns a map's entries in the order of their keys.
 func (r *reader) entries(values *node, depth int) []field.Field {
-	entries := []field.Field{}
-	r.blocks(func() { entries = append(entries, r.field(values, r.text(), depth)) })
+	entries := r.arena.Fields(8)[:0]
+	r.blocks(func() {
+		entries = append(entries, field.Field{Name: r.text()})
+		r.field(&entries[len(entries)-1], values, depth)
+	})
 	// Of a key that repeats, the last value holds.
 	slices.Reverse(entries)
 	slices.SortStableFunc(entries, func(a, b field.Field) int { return bytes.Compare(a.Name, b.Name) })

@@ -25,6 +25,8 @@ type node struct {
 	// logical is the name that package logical knows the type by, if any.
 	logical string
 	scale   int64
+	// meaning is that type, looked up once.
+	meaning logical.Type
 }
 
 type kind int
@@ -175,6 +177,7 @@ func (p *parser) define(o object, namespace string) (*node, error) {
 		n.kind, n.size = fixed, size
 	default:
 		n.kind, n.logical = record, cmp.Or(n.logical, full) // Debezium's structs are known by their names
+		n.meaning = logical.Named(n.logical, n.scale)
 		return n, p.addFields(n, o, full)
 	}
 	return n, nil
@@ -214,6 +217,7 @@ func (n *node) annotate(o object) {
 	case name != "":
 		n.logical = name
 	}
+	n.meaning = logical.Named(n.logical, n.scale)
 }
 
 // annotateFromField allows for a logical type that is written beside a field's type, as it often is by hand.

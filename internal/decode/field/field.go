@@ -4,7 +4,6 @@ package field
 
 import (
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
@@ -157,14 +156,6 @@ func Blame(f *Field, err error) error {
 		return nil
 	}
 	return fmt.Errorf("field %.60q: %w", string(f.Name), err)
-}
-
-// Text types a string from a binary message, which nothing has checked yet.
-func Text(text string) (Field, error) {
-	if !utf8.ValidString(text) {
-		return Field{}, jsonscan.ErrNotUTF8
-	}
-	return Field{Value: typing.InferString([]byte(text))}, nil
 }
 
 // ParseJSON reads text that is one JSON value and nothing else.

@@ -4,8 +4,7 @@
 package logical
 
 import (
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-
+	"bytes"
 	"errors"
 	"math/big"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"time"
 	"uuid"
 
+	"github.com/shapeloom/shapeloom/internal/decode/field"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -100,33 +100,67 @@ func timeOf(seconds, nanos int64) (time.Time, bool) {
 	return t, firstSecond <= t.Unix() && t.Unix() < endSecond
 }
 
-// Apply gives f the meaning that a logical type's name gives it. Under a
-// name that is unknown, or is not for f's kind, it stays as it is.
-func Apply(name string, scale int64, f field.Field) (field.Field, error) {
-	var err error
+type meaning uint8
+
+const (
+	none meaning = iota
+	timeCount
+	decimalBytes
+	decimalStruct
+	uuidBytes
+	jsonText
+	geography
+)
+
+var meanings = map[string]meaning{
+	"decimal": decimalBytes, ConnectDecimal: decimalBytes,
+	VariableScaleDecimal: decimalStruct, "confluent.type.Decimal": decimalStruct,
+	"uuid": uuidBytes, "io.debezium.data.Json": jsonText, Geography: geography,
+}
+
+// Type is a logical type. The zero Type changes nothing.
+type Type struct {
+	meaning meaning
+	counted counted
+	scale   int64
+}
+
+// Named returns the type of that name, or the zero Type. Only a decimal has a scale.
+func Named(name string, scale int64) Type {
+	if c, ok := countedTypes[name]; ok {
+		return Type{meaning: timeCount, counted: c}
+	}
+	return Type{meaning: meanings[name], scale: scale}
+}
+
+// Known reports whether the type can change a value.
+func (t *Type) Known() bool { return t.meaning != none }
+
+// Apply gives f the type's meaning, unless the type is not for f's kind.
+func (t *Type) Apply(f *field.Field) (err error) {
 	switch kind := f.Value.Kind(); {
-	case name == "":
-	case kind == schemas.Int && countedTypes[name].unit != 0:
-		f.Value = countedTypes[name].value(f.Value.Int())
-	case kind == schemas.Bytes && (name == "decimal" || name == ConnectDecimal):
-		f.Value, err = Decimal(f.Value.Data(), scale)
-	case kind == schemas.Bytes && name == "uuid" && len(f.Value.Data()) == 16:
+	case t.meaning == timeCount && kind == schemas.Int:
+		f.Value = t.counted.value(f.Value.Int())
+	case t.meaning == decimalBytes && kind == schemas.Bytes:
+		f.Value, err = Decimal(f.Value.Data(), t.scale)
+	case t.meaning == uuidBytes && kind == schemas.Bytes && len(f.Value.Data()) == 16:
 		f.Value = schemas.StringValue(uuid.UUID(f.Value.Data()).String())
-	case kind == schemas.Text && name == "io.debezium.data.Json":
+	case t.meaning == jsonText && kind == schemas.Text:
 		if parsed, invalid := field.ParseJSON(f.Value.Data()); invalid == nil && parsed.Value.Kind() != schemas.Null {
-			f.Value = schemas.JSONValue([]byte(strings.TrimSpace(string(f.Value.Data()))))
+			f.Value = schemas.JSONValue(bytes.TrimSpace(f.Value.Data()))
 		}
-	case name == Geography:
+	case t.meaning == geography:
 		for i := range f.Members {
 			f.Members[i].Spherical = string(f.Members[i].Name) == "wkb"
 		}
-	case name == VariableScaleDecimal, name == "confluent.type.Decimal":
-		if unscaled := field.Find(f.Members, "value").Value; unscaled.Kind() == schemas.Bytes && field.Find(f.Members, "scale").Name != nil {
-			f.Value, err = Decimal(unscaled.Data(), field.Find(f.Members, "scale").Value.Int())
+	case t.meaning == decimalStruct:
+		unscaled, scale := field.Find(f.Members, "value"), field.Find(f.Members, "scale")
+		if unscaled.Value.Kind() == schemas.Bytes && scale.Name != nil {
+			f.Value, err = Decimal(unscaled.Value.Data(), scale.Value.Int())
 			f.Members = nil
 		}
 	}
-	return f, err
+	return err
 }
 
 // Decimal reads a big-endian two's complement integer, to be divided by ten

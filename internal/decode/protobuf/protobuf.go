@@ -1,190 +1,68 @@
 // Package protobuf reads Protobuf messages as fields. It knows nothing of geometries,
 // and does not fetch schemas.
+//
+// It reads the encoding itself, because the library's dynamic messages allocate for each
+// value. The tests hold it to what the library reads.
 package protobuf
 
 import (
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-	"github.com/shapeloom/shapeloom/internal/decode/logical"
-	"github.com/shapeloom/shapeloom/internal/decode/registry"
-
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/sr"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
 	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
-	"github.com/shapeloom/shapeloom/schemas"
 )
 
 // Compile returns the reader of a schema's messages, which is safe for concurrent use.
+// The fields that it returns refer to the message's bytes.
 func Compile(schema registry.Schema) (func(registry.Frame) (field.Field, error), error) {
 	file, err := link(schema)
 	if err != nil {
 		return nil, err
 	}
-	return func(f registry.Frame) (field.Field, error) { return read(file, f) }, nil
+	return compiler{}.declared(file.Messages()).read, nil
 }
 
-func read(file protoreflect.FileDescriptor, f registry.Frame) (field.Field, error) {
-	var framing sr.ConfluentHeader
-	var index []int
+var readers = sync.Pool{New: func() any { return new(reader) }}
+
+func (types messageTypes) read(f registry.Frame) (field.Field, error) {
+	var t *messageType
 	var err error
 	if len(f.AfterID) > 0 {
-		index, _, err = framing.DecodeIndex(f.AfterID, jsonscan.MaxDepth)
+		t, _, err = types.indexed(f.AfterID)
 	} else {
-		index, f.Body, err = framing.DecodeIndex(f.Body, jsonscan.MaxDepth)
+		t, f.Body, err = types.indexed(f.Body)
 	}
 	if err != nil {
-		return field.Field{}, errors.New("no Protobuf message index follows the schema id")
-	}
-	var descriptor protoreflect.MessageDescriptor
-	choices := file.Messages()
-	for _, i := range index {
-		descriptor = nthMessage(choices, i)
-		if descriptor == nil {
-			return field.Field{}, fmt.Errorf("there is no message at index %v", index)
-		}
-		choices = descriptor.Messages()
-	}
-	message := dynamicpb.NewMessage(descriptor)
-	if err := (proto.UnmarshalOptions{RecursionLimit: jsonscan.MaxDepth}).Unmarshal(f.Body, message); err != nil {
 		return field.Field{}, err
 	}
-	c := converter{field.NewBudget(len(f.Body))}
-	return c.message(message)
+	r := readers.Get().(*reader)
+	defer readers.Put(r)
+	*r = reader{stack: append(r.stack[:0], occurrence{data: f.Body}), arena: f.Arena, budget: field.NewBudget(len(f.Body))}
+	var message field.Field
+	r.message(&message, t, r.stack, 1)
+	return message, r.err
 }
 
-func nthMessage(messages protoreflect.MessageDescriptors, n int) protoreflect.MessageDescriptor {
-	if n < 0 || n >= messages.Len() {
-		return nil
+// indexed returns the type that the message index at the start of data picks.
+func (types messageTypes) indexed(data []byte) (t *messageType, rest []byte, err error) {
+	if len(data) > 0 && data[0] == 0 && len(types) > 0 { // the usual index, for which DecodeIndex allocates
+		return types[0], data[1:], nil
 	}
-	return messages.Get(n)
-}
-
-// converter makes fields of one message.
-type converter struct{ budget field.Budget }
-
-func (c *converter) message(m protoreflect.Message) (field.Field, error) {
-	descriptors := m.Descriptor().Fields()
-	members := make([]field.Field, 0, descriptors.Len())
-	for i := range descriptors.Len() {
-		var f field.Field
-		d := descriptors.Get(i)
-		// A field without presence that is left out holds its zero: a latitude of 0, say.
-		if !d.HasPresence() || m.Has(d) {
-			var err error
-			f, err = c.field(d, m.Get(d))
-			if err != nil {
-				return field.Field{}, err
-			}
-		}
-		f.Name = []byte(d.Name())
-		if err := c.budget.Spend(&f); err != nil {
-			return field.Field{}, err
-		}
-		members = append(members, f)
+	var framing sr.ConfluentHeader
+	index, rest, err := framing.DecodeIndex(data, jsonscan.MaxDepth)
+	if err != nil {
+		return nil, nil, errors.New("no Protobuf message index follows the schema id")
 	}
-	if unknown := m.GetUnknown(); len(unknown) > 0 {
-		return field.Field{Members: append(members, field.Field{Name: []byte("__unknown"), Value: schemas.BytesValue(unknown)})}, nil
+	for _, i := range index {
+		if i < 0 || i >= len(types) {
+			return nil, nil, fmt.Errorf("there is no message at index %v", index)
+		}
+		t, types = types[i], types[i].nested
 	}
-	return wellKnownMessage(m, members)
-}
-
-// connectNames are those of Debezium's structs, of which Kafka Connect's converter keeps only the last part.
-var connectNames = map[protoreflect.Name]string{"Geography": logical.Geography, "VariableScaleDecimal": logical.VariableScaleDecimal}
-
-// wellKnownMessage makes one value of the standard messages that stand for one.
-func wellKnownMessage(m protoreflect.Message, members []field.Field) (field.Field, error) {
-	number := func(name string) int64 { return field.Find(members, name).Value.Int() }
-	switch name := string(m.Descriptor().FullName()); name {
-	case "google.protobuf.Timestamp":
-		if instant, ok := logical.Instant(number("seconds"), number("nanos")); ok {
-			return field.Field{Value: instant}, nil
-		}
-	case "google.type.Date":
-		date := typing.InferString(fmt.Appendf(nil, "%04d-%02d-%02d", number("year"), number("month"), number("day")))
-		if date.Kind() == schemas.Date && number("year") > 0 {
-			return field.Field{Value: date}, nil
-		}
-	case "google.protobuf.Struct", "google.protobuf.Value", "google.protobuf.ListValue", "google.protobuf.Duration":
-		json, err := protojson.Marshal(m.Interface())
-		if err != nil {
-			return field.Field{}, err
-		}
-		return field.ParseJSON(json)
-	default:
-		if m.Descriptor().ParentFile().Path() == "google/protobuf/wrappers.proto" {
-			return field.Find(members, "value"), nil
-		}
-		if connectName, ok := connectNames[m.Descriptor().Name()]; ok {
-			name = connectName
-		}
-		return logical.Apply(name, 0, field.Field{Members: members})
-	}
-	return field.Field{Members: members}, nil
-}
-
-func (c *converter) field(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field.Field, err error) {
-	switch {
-	case d.IsList():
-		var elements field.Array
-		for i := range v.List().Len() {
-			element, err := c.value(d, v.List().Get(i))
-			if err := cmp.Or(err, c.budget.Spend(&element)); err != nil {
-				return f, err
-			}
-			elements.Add(element)
-		}
-		return field.Field{Value: elements.Value()}, nil
-	case d.IsMap():
-		f.Members = []field.Field{}
-		for key, value := range v.Map().Range {
-			entry, err := c.value(d.MapValue(), value)
-			_, keyErr := field.Text(key.String())
-			if err := cmp.Or(err, keyErr, c.budget.Spend(&entry)); err != nil {
-				return f, err
-			}
-			entry.Name = []byte(key.String())
-			f.Members = append(f.Members, entry)
-		}
-		slices.SortFunc(f.Members, func(a, b field.Field) int { return bytes.Compare(a.Name, b.Name) })
-		return f, nil
-	default:
-		return c.value(d, v)
-	}
-}
-
-func (c *converter) value(d protoreflect.FieldDescriptor, v protoreflect.Value) (f field.Field, err error) {
-	switch d.Kind() {
-	case protoreflect.MessageKind, protoreflect.GroupKind:
-		return c.message(v.Message())
-	case protoreflect.StringKind:
-		return field.Text(v.String())
-	case protoreflect.BytesKind:
-		f.Value = schemas.BytesValue(v.Bytes())
-	case protoreflect.BoolKind:
-		f.Value = schemas.BoolValue(v.Bool())
-	case protoreflect.FloatKind, protoreflect.DoubleKind:
-		f.Value = schemas.FloatValue(v.Float())
-	case protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.Fixed32Kind, protoreflect.Fixed64Kind:
-		f.Value = typing.InferNumber(strconv.AppendUint(nil, v.Uint(), 10))
-	case protoreflect.EnumKind:
-		if symbol := d.Enum().Values().ByNumber(v.Enum()); symbol != nil {
-			f.Value = schemas.StringValue(string(symbol.Name()))
-		} else {
-			f.Value = schemas.StringValue(strconv.Itoa(int(v.Enum())))
-		}
-	default:
-		f.Value = schemas.IntValue(v.Int())
-	}
-	return f, nil
+	return t, rest, nil
 }

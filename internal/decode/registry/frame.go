@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/shapeloom/shapeloom/internal/decode/field"
 )
 
 // The headers that hold a schema's GUID, where a serializer is set to leave the body bare.
@@ -31,6 +33,8 @@ func (id ID) String() string {
 type Frame struct {
 	ID            ID
 	AfterID, Body []byte
+	// Arena, which may be nil, is where the message's reader puts its fields.
+	Arena *field.Arena
 }
 
 // Unframe finds the schema's id in header or, if that is nil, at the start of data.
