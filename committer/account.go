@@ -121,7 +121,7 @@ func (p *plan) countUnreadable() {
 	case readable:
 		p.warnf(rejectsWarning, "some records were stored as rejects; the first: %s", first)
 	default:
-		p.warnf(unreadableWarning, "no record could be read, so check --format and --crs; they were stored as rejects; the first: %s", first)
+		p.warnf(unreadableWarning, "no record could be read, so all were stored as rejects; the first: %s", first)
 	}
 }
 
@@ -132,7 +132,7 @@ func (p *plan) checkReadable() error {
 	if readable || first == "" || p.acceptsUnreadable() {
 		return nil
 	}
-	return refusef("no record could be read, so check --format and --crs; the first: %s", first)
+	return refusef("no record could be read; the first: %s", first)
 }
 
 func (p *plan) acceptsUnreadable() bool {

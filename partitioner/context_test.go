@@ -23,7 +23,8 @@ type rows struct {
 	limit int
 }
 
-func (r *rows) Row(cell manifest.CellID, _ schemas.Box, row []byte) error {
+func (r *rows) Row(cell manifest.CellID, _ schemas.Box, geometry, rest []byte) error {
+	row, _, _ := wire.CutFrame(wire.AppendRow(nil, geometry, rest))
 	var origin schemas.Origin
 	new(wire.RowDecoder).Start(row, &origin)
 	r.got = append(r.got, fmt.Sprintf("%d@%d.%d", cell, origin.Offset, origin.Row))

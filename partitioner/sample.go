@@ -10,6 +10,7 @@ import (
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/protocol"
+	"github.com/shapeloom/shapeloom/internal/protocol/wire"
 	"github.com/shapeloom/shapeloom/internal/transport"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -99,12 +100,12 @@ func (s *sampler) probeCount(pilot transport.Batch, split schemas.Split) int64 {
 	return max(minProbes, probesPerCell*bytes/s.task.Plan.Settings.CellSize)
 }
 
-func (s *sampler) Row(_ manifest.CellID, box schemas.Box, row []byte) error {
+func (s *sampler) Row(_ manifest.CellID, box schemas.Box, geometry, rest []byte) error {
 	if box.IsEmpty() {
 		return nil
 	}
 	x, y := box.Center()
-	weight := s.scale * float64(len(row)+1)
+	weight := s.scale * float64(wire.RowSize(geometry, rest)+1)
 	s.weight += weight
 	s.keep(cells.Sample{X: x, Y: y, Weight: weight})
 	if len(s.samples) > minSamples && 2*s.step*samplesPerCell <= float64(s.task.Plan.Settings.CellSize) {

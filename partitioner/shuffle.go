@@ -63,7 +63,7 @@ func newShuffler(ctx context.Context, task *role.Task, budget int) *shuffler {
 	}
 }
 
-func (s *shuffler) Row(cell manifest.CellID, _ schemas.Box, row []byte) error {
+func (s *shuffler) Row(cell manifest.CellID, _ schemas.Box, geometry, rest []byte) error {
 	recent := &s.recent[uint8(cell)]
 	if recent.buffer == nil || recent.cell != cell {
 		if s.cells[cell] == nil {
@@ -71,7 +71,11 @@ func (s *shuffler) Row(cell manifest.CellID, _ schemas.Box, row []byte) error {
 		}
 		recent.cell, recent.buffer = cell, s.cells[cell]
 	}
-	return s.add(recent.buffer, row)
+	p := recent.buffer
+	if err := s.makeRoom(p, wire.RowSize(geometry, rest)); err != nil {
+		return err
+	}
+	return s.keep(p, wire.AppendRow(p.values, geometry, rest))
 }
 
 func (s *shuffler) Pair(key, value []byte) error {
@@ -80,7 +84,10 @@ func (s *shuffler) Pair(key, value []byte) error {
 		p = s.open(append([]byte{}, key...), protocol.KeyPartition(key, s.partitions))
 		s.keys[string(key)] = p
 	}
-	return s.add(p, value)
+	if err := s.makeRoom(p, len(value)); err != nil {
+		return err
+	}
+	return s.keep(p, wire.AppendFrame(p.values, value))
 }
 
 func (s *shuffler) open(key []byte, partition int32) *buffer {
@@ -88,9 +95,11 @@ func (s *shuffler) open(key []byte, partition int32) *buffer {
 	return &buffer{key: key, partition: partition}
 }
 
-func (s *shuffler) add(p *buffer, value []byte) error {
+// makeRoom readies p for a value of that size.
+func (s *shuffler) makeRoom(p *buffer, size int) error {
 	s.held -= cap(p.values)
-	full := len(p.values)+binary.MaxVarintLen32+len(value) > wire.BufferSize
+	s.weight += int64(size) + 1
+	full := len(p.values)+binary.MaxVarintLen32+size > wire.BufferSize
 	if full {
 		if err := s.send(p); err != nil {
 			return err
@@ -98,12 +107,16 @@ func (s *shuffler) add(p *buffer, value []byte) error {
 	}
 	// A key that has filled one buffer is likely to fill another. Any other grows as it goes, if there are many.
 	if full || p.values == nil && s.preallocate {
-		p.values = wire.NewBuffer(max(wire.BufferSize, binary.MaxVarintLen32+len(value)))
+		p.values = wire.NewBuffer(max(wire.BufferSize, binary.MaxVarintLen32+size))
 	}
-	p.values = wire.AppendFrame(p.values, value)
+	return nil
+}
+
+// keep takes p's values with one more, and keeps to the budget.
+func (s *shuffler) keep(p *buffer, values []byte) error {
+	p.values = values
 	p.count++
-	s.weight += int64(len(value)) + 1
-	s.held += cap(p.values)
+	s.held += cap(values)
 	if s.held > s.budget {
 		return s.sendAll()
 	}

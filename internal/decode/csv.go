@@ -14,6 +14,7 @@ import (
 	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/internal/geo/crs"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
+	"github.com/shapeloom/shapeloom/internal/text/number"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -147,11 +148,36 @@ func (r *csvReader) resize(fields [][]byte, ended bool) ([][]byte, error) {
 	if !short && !r.Fits(fields) {
 		return nil, fmt.Errorf("the row has %d fields and the header has %d", n, len(r.names))
 	}
+	if short && r.mayBeShifted(fields) {
+		return nil, fmt.Errorf("the row has %d fields and the header has %d, and one may be missing before its position", n, len(r.names))
+	}
 	r.resized = append(r.resized[:0], fields[:min(n, len(r.names))]...)
 	for len(r.resized) < len(r.names) {
 		r.resized = append(r.resized, nil)
 	}
 	return r.resized, nil
+}
+
+// mayBeShifted reports whether a short row has a number that looks more like a coordinate than
+// the last one does, where the first would be had a field before it been left out.
+func (r *csvReader) mayBeShifted(fields [][]byte) bool {
+	const usualDecimals = 3
+	first, last := min(r.at.X, r.at.Y), max(r.at.X, r.at.Y)
+	for i := max(first-(len(r.names)-len(fields)), 0); i < first; i++ {
+		if n := r.decimals(fields[i]); n >= usualDecimals && n > r.decimals(fields[last]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *csvReader) decimals(cell []byte) int {
+	cell = bytes.TrimSpace(r.withDecimalPoint(cell))
+	if _, ok := number.Parse(cell); !ok {
+		return 0
+	}
+	_, fraction, _ := bytes.Cut(cell, []byte("."))
+	return len(fraction)
 }
 
 func (r *csvReader) parse(fields [][]byte) error {

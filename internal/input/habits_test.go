@@ -50,6 +50,10 @@ func TestDittoAndInchMarks(t *testing.T) {
 
 func TestRowsWithoutTheirLastFields(t *testing.T) {
 	check(t, []textCase{
+		{
+			name: "absent before the position", text: "note,lat,lon,height,depth\n46.5123,8.1234,51,3\n0.125,46.5123,8.1234\n",
+			shapes: []string{"POINT (8.1234 46.5123) note=0.125 height=null depth=null"}, rejects: []string{"f:2"},
+		},
 		{name: "absent", text: "x,y,a,b\n1,2\n3,4,c", shapes: []string{"POINT (1 2) a=null b=null", `POINT (3 4) a="c" b=null`}},
 		{name: "cut off", text: "x,y,a\n1,2,a\n3\n5,6.1", shapes: []string{`POINT (1 2) a="a"`}, rejects: []string{"f:3", "f:4"}},
 		{name: "height and CRS", text: "x,y,z,_crs\n1,2\n", shapes: []string{"POINT (1 2)"}},

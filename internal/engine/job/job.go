@@ -35,8 +35,8 @@ type Attempt struct {
 
 // Shuffle carries values to the reducer of their key. It keeps none of its arguments.
 type Shuffle interface {
-	// Row sends a wire row, whose geometry has that box.
-	Row(cell manifest.CellID, box schemas.Box, row []byte) error
+	// Row sends a wire row, whose geometry has that box. It comes in two parts, to spare the geometry a copy.
+	Row(cell manifest.CellID, box schemas.Box, geometry, rest []byte) error
 	Pair(key, value []byte) error
 }
 

@@ -143,6 +143,17 @@ func FromPROJJSON(text []byte) schemas.CRS {
 	return schemas.CRS(compact)
 }
 
+// Name returns what to call c in a message: its code, or else the name in its description.
+func Name(c schemas.CRS) string {
+	var described struct {
+		Name string `json:"name"`
+	}
+	if strings.HasPrefix(string(c), "{") && json.Unmarshal([]byte(c), &described) == nil && described.Name != "" {
+		return fmt.Sprintf("%.60q", described.Name)
+	}
+	return fmt.Sprintf("%.40s", c)
+}
+
 // Geographic reports whether c's coordinates are degrees of longitude and latitude.
 // It reads c's description, so call it once for a system and not for each shape.
 func Geographic(c schemas.CRS) bool {

@@ -77,3 +77,11 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestName(t *testing.T) {
+	for system, want := range map[schemas.CRS]string{"EPSG:5070": "EPSG:5070", `{"type":"ProjectedCRS","name":"Site grid"}`: `"Site grid"`} {
+		if got := crs.Name(system); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -86,6 +86,9 @@ func (w *chunkWriter) append(dst []byte, offset int64, c *column, cuts []int) ([
 
 	encoding := w.chooseEncoding(c, constant)
 	w.encodePages(c, cuts, encoding)
+	if len(c.data) > 2*groupBytes {
+		c.data = nil // one huge shape, which is in bodies now
+	}
 	method := w.compressor.choose(c, encoding, len(w.bodies), w.middlePage())
 	meta.Encoding = []format.Encoding{format.RLE, encoding}
 	if method != uncompressed {
@@ -98,10 +101,12 @@ func (w *chunkWriter) append(dst []byte, offset int64, c *column, cuts []int) ([
 	index := format.OffsetIndex{PageLocations: make([]format.PageLocation, 0, len(cuts)-1)}
 	bodies := w.bodies
 	for _, h := range w.pages {
-		start, stored := len(dst), w.compressor.compress(method, c, bodies[:h.size])
+		start := len(dst)
+		dst = w.compressor.append(dst, method, c, bodies[:h.size], h.size)
 		bodies = bodies[h.size:]
-		h.stored, h.checksum = len(stored), crc32.ChecksumIEEE(stored)
-		dst = append(h.append(dst), stored...)
+		h.stored, h.checksum = len(dst)-start, crc32.ChecksumIEEE(dst[start:])
+		w.scratch = h.append(w.scratch[:0])
+		dst = slices.Insert(dst, start, w.scratch...)
 		size := len(dst) - start
 		if h.kind == format.DataPage {
 			index.PageLocations = append(index.PageLocations, format.PageLocation{

@@ -2,6 +2,7 @@ package segment
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -29,6 +30,7 @@ const (
 	minCompressedChunk = 512
 	minComparedChunk   = 32 << 10
 	chunksPerChoice    = 4
+	maxSample          = 256 << 10
 )
 
 var generalEncoder = sync.OnceValue(func() *zstd.Encoder {
@@ -41,8 +43,10 @@ var generalEncoder = sync.OnceValue(func() *zstd.Encoder {
 // compressor compresses the pages of one chunk after another.
 type compressor struct {
 	numbers wordzip.Encoder
-	marks   []int32
-	out     []byte
+	// marks are where the numbers before end start.
+	marks []int32
+	end   int
+	trial []byte
 }
 
 // choice is the method that a column's chunks take, until it is tried again.
@@ -68,9 +72,10 @@ func (z *compressor) choose(c *column, encoding format.Encoding, size int, sampl
 	case size < minComparedChunk:
 		candidates = candidates[1:2]
 	}
-	best, least := uncompressed, len(sample)
+	best, least := uncompressed, min(len(sample), maxSample)
 	for _, m := range candidates {
-		if n := len(z.compress(m, c, sample)); least-n >= max(minSavedBytes, int(minSavedShare*float64(least))) {
+		z.trial = z.append(z.trial[:0], m, c, sample, maxSample)
+		if n := len(z.trial); least-n >= max(minSavedBytes, int(minSavedShare*float64(least))) {
 			best, least = m, n
 		}
 	}
@@ -80,29 +85,30 @@ func (z *compressor) choose(c *column, encoding format.Encoding, size int, sampl
 	return best
 }
 
-// compress returns a page's body as it is stored, which is valid until the next call.
-func (z *compressor) compress(m method, c *column, body []byte) []byte {
+// append appends a page's body, or its first limit bytes, as it is stored.
+func (z *compressor) append(dst []byte, m method, c *column, body []byte, limit int) []byte {
+	part := body[:min(len(body), limit)]
+	// One huge shape is one page, and growing step by step would allocate five times its size.
+	dst = slices.Grow(dst, len(part)+len(part)/64)
 	switch m {
 	case uncompressed:
-		return body
+		return append(dst, part...)
 	case general:
-		z.out = generalEncoder().EncodeAll(body, z.out[:0])
-	case matchNumbers, codeNumbers:
-		z.mark(c, body)
-		z.numbers.RawLiterals = m == matchNumbers
-		z.out = z.numbers.Append(z.out[:0], body, z.marks)
+		return generalEncoder().EncodeAll(part, dst)
 	}
-	return z.out
+	z.marks, z.end = slices.Grow(z.marks[:0], len(part)/8), len(part)
+	z.mark(c, body)
+	z.numbers.RawLiterals = m == matchNumbers
+	return z.numbers.Append(dst, part, z.marks)
 }
 
 // mark finds the 64-bit numbers in the body of a PLAIN data page.
 func (z *compressor) mark(c *column, body []byte) {
-	z.marks = z.marks[:0]
 	at := lengthSize + int(binary.LittleEndian.Uint32(body)) // past the levels
 	if c.physical == format.Double {
 		z.markRun(at, len(body))
 	}
-	for c.wkb && at < len(body) {
+	for c.wkb && at < z.end {
 		// A length and a header repeat as a number's low bytes do.
 		z.marks = append(z.marks, int32(at))
 		end := at + lengthSize + int(binary.LittleEndian.Uint32(body[at:]))
@@ -112,7 +118,7 @@ func (z *compressor) mark(c *column, body []byte) {
 }
 
 func (z *compressor) markRun(start, end int) {
-	for at := start; at < end; at += 8 {
+	for at := start; at < min(end, z.end); at += 8 {
 		z.marks = append(z.marks, int32(at))
 	}
 }

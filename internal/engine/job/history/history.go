@@ -64,8 +64,8 @@ func (c *collector) Shape(s *schemas.Shape) (refusal, err error) {
 		c.converted.Geometry, c.converted.Attributes = s.Geometry, types.Convert(c.converted.Attributes[:0], s.Attributes)
 		s = &c.converted
 	}
-	c.scratch = c.rows.Append(c.scratch[:0], s, c.Origin)
-	return nil, c.Shuffle.Row(cell, box, c.scratch)
+	c.scratch = c.rows.AppendRest(c.scratch[:0], s, c.Origin)
+	return nil, c.Shuffle.Row(cell, box, s.Geometry, c.scratch)
 }
 
 // count adds a shape to the census. One record of many shapes must not outvote the others.
@@ -96,9 +96,9 @@ func (c *collector) admit(declared schemas.CRS, box schemas.Box) error {
 	case index == schemas.Undeclared:
 		return nil
 	case declared != index && declared != schemas.Undeclared:
-		return fmt.Errorf("its CRS is %.40s, but the index's is %.40s", declared, index)
+		return fmt.Errorf("its CRS is %s, but the index's is %s", crs.Name(declared), crs.Name(index))
 	case declared != index && index != schemas.LonLat && index != schemas.Planar && asked != index:
-		return fmt.Errorf("it declares no CRS, while others declare %.40s: pass --crs if that is its CRS too", index)
+		return fmt.Errorf("it declares no CRS, while others declare %s: pass --crs if that is its CRS too", crs.Name(index))
 	case c.degrees && !typing.Degrees.Covers(box):
 		return fmt.Errorf("longitude %s, latitude %s is off the globe: pass --crs if the coordinates are not degrees",
 			span(box.MinX, box.MaxX), span(box.MinY, box.MaxY))
@@ -119,8 +119,8 @@ func (*collector) Pair(_, _ []byte) (bool, error) { return false, nil }
 // verify serve it with no code of their own.
 func (c *collector) Reject(r schemas.Reject) error {
 	shape := typing.RejectShape(r)
-	c.scratch = c.rejects.Append(c.scratch[:0], &shape, c.Origin)
-	return c.Shuffle.Row(manifest.RejectCell, schemas.NoBox(), c.scratch)
+	c.scratch = c.rejects.AppendRest(c.scratch[:0], &shape, c.Origin)
+	return c.Shuffle.Row(manifest.RejectCell, schemas.NoBox(), shape.Geometry, c.scratch)
 }
 
 func (c *collector) Census() typing.Census {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shapeloom/shapeloom/internal/fault"
 	"github.com/shapeloom/shapeloom/internal/geo/cells"
+	"github.com/shapeloom/shapeloom/internal/geo/crs"
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/internal/protocol/wire"
@@ -94,7 +95,7 @@ func (s *sealer) reject(r *schemas.Row) error {
 		data = a.Value.AppendJSON(append(data, ':'))
 	}
 	shape := typing.RejectShape(schemas.Reject{
-		Reason: fmt.Sprintf("its CRS is %.40s, but the index's is %.40s", s.Plan.StoredCRS, s.Plan.CRS), Data: append(data, '}'),
+		Reason: fmt.Sprintf("its CRS is %s, but the index's is %s", crs.Name(s.Plan.StoredCRS), crs.Name(s.Plan.CRS)), Data: append(data, '}'),
 	})
 	row := new(wire.RowEncoder).Append(nil, &shape, &r.Origin)
 	return s.admit(s.buffer(manifest.RejectCell), wire.Batch{Fields: rejectFields, Rows: wire.AppendFrame(nil, row)}, 1)
