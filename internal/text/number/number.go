@@ -3,7 +3,6 @@
 package number
 
 import (
-	"encoding/binary"
 	"math"
 	"math/bits"
 	"strconv"
@@ -56,12 +55,10 @@ func isJSON(text []byte, start, point, end int) bool {
 }
 
 func prefix(text []byte, json bool) (f float64, n int, whole bool) {
-	if len(text) == 0 {
-		return 0, 0, false
+	start := 0
+	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		start++
 	}
-	// The sign of a coordinate is a matter of chance, so nothing branches on it.
-	negative := one(text[0] == '-')
-	start := negative | one(text[0] == '+')
 	mantissa, point := appendDigits(0, text, start)
 	n, decimals := point, 0
 	if n < len(text) && text[n] == '.' {
@@ -82,32 +79,13 @@ func prefix(text []byte, json bool) (f float64, n int, whole bool) {
 	} else {
 		f = divide(mantissa, uint64(powers[decimals]))
 	}
-	return math.Float64frombits(math.Float64bits(f) | uint64(negative)<<63), n, n == point
-}
-
-func one(b bool) int {
-	if b {
-		return 1
+	if text[0] == '-' {
+		f = -f
 	}
-	return 0
+	return f, n, n == point
 }
 
-var tens = [16]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
-
-// appendDigits reads the digits at text[at:], eight at a time where there are as many bytes.
 func appendDigits(mantissa uint64, text []byte, at int) (uint64, int) {
-	const each = 0x0101010101010101
-	for at+8 <= len(text) {
-		word := binary.LittleEndian.Uint64(text[at:]) ^ '0'*each
-		n := bits.TrailingZeros64((word+(0x80-10)*each|word)&(0x80*each)) >> 3
-		// Join neighbouring digits into numbers of two, four and eight.
-		word = (word << uint(64-8*n) * (10<<8 + 1) >> 8) & 0x00ff00ff00ff00ff
-		word = (word * (100<<16 + 1) >> 16) & 0x0000ffff0000ffff
-		mantissa, at = mantissa*tens[n&15]+word*(10000<<32+1)>>32, at+n
-		if n < 8 {
-			return mantissa, at
-		}
-	}
 	for ; uint(at) < uint(len(text)) && text[at]-'0' <= 9; at++ {
 		mantissa = mantissa*10 + uint64(text[at]-'0')
 	}
