@@ -96,11 +96,16 @@ func (b *shapeBuilder) intern(name []byte) *attributeName {
 
 // compact drops the space between tokens, so that a value does not depend on how it was printed.
 func (b *shapeBuilder) compact(value schemas.Value) schemas.Value {
-	if !bytes.ContainsAny(value.Data(), " \t\r\n") {
+	if !hasSpace(value.Data()) {
 		return value
 	}
 	start := len(b.json)
 	// The scanner has checked the value, so this cannot fail.
 	b.json, _ = jsontext.AppendFormat(b.json, value.Data(), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
 	return schemas.JSONValue(b.json[start:])
+}
+
+// hasSpace makes four vector searches, which are faster than the one of bytes.ContainsAny.
+func hasSpace(text []byte) bool {
+	return bytes.IndexByte(text, ' ') >= 0 || bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\t') >= 0 || bytes.IndexByte(text, '\r') >= 0
 }
