@@ -98,7 +98,7 @@ func (s *search) exportBatches(ctx context.Context, out export.Writer) error {
 	w := walker{search: s, visit: func(b batch) (err error) {
 		var l *lane
 		if len(busy) < lanes {
-			l = &lane{search: s, encoder: out.NewEncoder(), done: make(chan error, 1)}
+			l = &lane{search: s, readsRows: true, encoder: out.NewEncoder(), done: make(chan error, 1)}
 		} else {
 			l, err = writeOldest()
 		}

@@ -58,6 +58,8 @@ type search struct {
 	readers *readers
 	// region is nil if there is no spatial filter. It does not include radius.
 	region spatial.Region
+	// onlyWindow is the query's window, if it has no other filter.
+	onlyWindow *schemas.Box
 	// ruler is nil unless the rows come in order of distance.
 	ruler  *spatial.Ruler
 	radius float64
@@ -79,6 +81,9 @@ func (x *Index) prepare(q Query) (*search, error) {
 		if err := step(&q); err != nil {
 			return nil, err
 		}
+	}
+	if q.Window != nil && q.Intersects == "" && !s.timed {
+		s.onlyWindow = new(*q.Window)
 	}
 	return s, nil
 }

@@ -58,7 +58,7 @@ func (s *search) rows(ctx context.Context, yield func(*Row) bool) error {
 	if s.ruler != nil {
 		return newNearest(s).run(ctx, yield)
 	}
-	scanner, left := scanner{search: s}, s.limit
+	scanner, left := scanner{search: s, readsRows: true}, s.limit
 	return scanner.scanAll(ctx, nil, func(c *segment.Cursor, i int) error {
 		row, err := scanner.copyRow(c, i)
 		left--

@@ -18,6 +18,8 @@ const (
 	// A segment heavier than this does not stay open for having been read whole. A scan
 	// would push out what small queries need, and accumulate the segments' dictionaries.
 	heavySegment = 1 << 20
+	// A leaf with fewer rows has large shapes, whose boxes cost less to read than to measure.
+	minMeasuredRows = 64
 )
 
 // errEnough ends a walk early, and is not a failure.
@@ -120,8 +122,10 @@ func (w *walker) walkGroup(r *reader, group int) error {
 // scanner tests the rows of leaves. It serves one goroutine.
 type scanner struct {
 	*search
-	figure spatial.Figure
-	row    schemas.Row
+	// readsRows is whether each match will be read whole.
+	readsRows bool
+	figure    spatial.Figure
+	row       schemas.Row
 }
 
 // scan calls visit with the place of each match in its leaf.
@@ -133,7 +137,11 @@ func (s *scanner) scan(ctx context.Context, b batch, visit func(c *segment.Curso
 	c := b.reader.Cursor(s.fields)
 	defer c.Close()
 	for _, leaf := range b.leaves {
-		if err := c.Seek(ctx, b.group, leaf); err != nil {
+		seek := c.Seek
+		if s.expectsRows(&leaves[leaf]) {
+			seek = c.SeekWhole
+		}
+		if err := seek(ctx, b.group, leaf); err != nil {
 			return err
 		}
 		all := s.relate(&leaves[leaf]) == spatial.Inside
@@ -151,6 +159,17 @@ func (s *scanner) scan(ctx context.Context, b batch, visit func(c *segment.Curso
 		}
 	}
 	return nil
+}
+
+// expectsRows guesses whether a row of a leaf will be read: it would be, were the rows
+// spread evenly over the leaf's box. A wrong guess costs only time.
+func (s *scanner) expectsRows(leaf *segment.Node) bool {
+	if !s.readsRows || s.onlyWindow == nil || leaf.Rows < minMeasuredRows {
+		return false
+	}
+	w, b := s.onlyWindow, leaf.Box
+	width, height := min(w.MaxX, b.MaxX)-max(w.MinX, b.MinX), min(w.MaxY, b.MaxY)-max(w.MinY, b.MinY)
+	return float64(leaf.Rows)*max(width, 0)*max(height, 0) >= (b.MaxX-b.MinX)*(b.MaxY-b.MinY)
 }
 
 // matches reads a row's time and geometry only if its box leaves the answer open.

@@ -93,6 +93,39 @@ func (c *Cursor) Seek(ctx context.Context, group, leaf int) error {
 	return nil
 }
 
+// SeekWhole is Seek for a leaf from which rows are likely to be read. It loads their
+// columns at once, and measures the geometries, which is quicker than decoding bbox too.
+func (c *Cursor) SeekWhole(ctx context.Context, group, leaf int) error {
+	if err := c.seek(ctx, group, leaf); err != nil {
+		return err
+	}
+	if err := c.loadWhole(); err != nil {
+		return err
+	}
+	c.boxes = resize(c.boxes, c.rows)
+	for i := range c.boxes {
+		box, err := schemas.NoBox(), error(nil)
+		if wkb := c.sources[geometryColumn].bytes(i); wkb != nil {
+			box, err = schemas.BoxOf(wkb)
+		}
+		if err != nil {
+			return c.r.damaged(group, geometryColumn, err)
+		}
+		c.boxes[i] = box
+	}
+	return nil
+}
+
+// loadWhole loads the columns that Row reads.
+func (c *Cursor) loadWhole() error {
+	if c.whole {
+		return nil
+	}
+	err := c.load(c.columns...)
+	c.whole = err == nil
+	return err
+}
+
 func (c *Cursor) seek(ctx context.Context, group, leaf int) error {
 	c.boxes, c.whole = c.boxes[:0], false
 	leaves, err := c.r.Leaves(group)
@@ -106,8 +139,8 @@ func (c *Cursor) seek(ctx context.Context, group, leaf int) error {
 	return ctx.Err()
 }
 
-// Boxes returns the box of each row of the leaf, rounded outward to float32, or NoBox for
-// a null or empty geometry.
+// Boxes returns the box of each row of the leaf, or NoBox for a null or empty geometry.
+// After Seek they are rounded outward to float32.
 func (c *Cursor) Boxes() []schemas.Box { return c.boxes }
 
 // Geometry returns the WKB of a row of the leaf, or nil for a null geometry.
@@ -139,11 +172,8 @@ func (c *Cursor) source(column int) (s *source, err error) {
 // Row reads a row of the leaf into dst, reusing its attributes. They come in column order,
 // without nulls. Values from _extra are among them, as JSON, and last if they have no column.
 func (c *Cursor) Row(i int, dst *schemas.Row) error {
-	if !c.whole {
-		if err := c.load(c.columns...); err != nil {
-			return err
-		}
-		c.whole = true
+	if err := c.loadWhole(); err != nil {
+		return err
 	}
 	trailing := (*[trailingColumns]source)(c.sources[c.r.trailing(0):])
 	dst.Geometry, dst.Attributes = c.sources[geometryColumn].bytes(i), dst.Attributes[:0]

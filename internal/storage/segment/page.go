@@ -40,7 +40,7 @@ type pageHeader struct {
 // append appends h in Thrift's compact protocol. Each header has one spelling, so a
 // reader can compare it with the one it expects: no checksum of Parquet's covers it.
 func (h pageHeader) append(dst []byte) []byte {
-	const nextInt32, structType, stop = 0x15, 0x0c, 0
+	const structType = 0x0c
 	ints := func(values ...int) {
 		for _, v := range values {
 			dst = binary.AppendVarint(append(dst, nextInt32), int64(v))
@@ -54,7 +54,7 @@ func (h pageHeader) append(dst []byte) []byte {
 		dst = append(dst, 1<<4|structType)
 		ints(h.count, int(h.encoding), int(format.RLE), int(format.RLE))
 	}
-	return append(dst, stop, stop)
+	return append(dst, structEnd, structEnd)
 }
 
 // openPage checks a stored page against want, whose count may be unknown (negative), and

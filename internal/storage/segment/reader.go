@@ -13,7 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/shapeloom/shapeloom/internal/model/manifest"
@@ -28,10 +27,7 @@ const (
 	trustedTail = 16 << 20
 )
 
-var (
-	footerDecoders = sync.Pool{New: func() any { return new(format.FooterDecoder) }}
-	errPageIndex   = errors.New("the page index does not match the footer")
-)
+var footerDecoders = sync.Pool{New: func() any { return new(format.FooterDecoder) }}
 
 // Reader reads one segment. It is safe for concurrent use.
 type Reader struct {
@@ -72,7 +68,7 @@ type chunk struct {
 	word          int64
 
 	// These are parsed on first use. Racing goroutines store equal values.
-	pages      atomic.Pointer[format.OffsetIndex]
+	pages      atomic.Pointer[[]format.PageLocation]
 	dictionary atomic.Pointer[values]
 }
 
@@ -205,72 +201,20 @@ func (k *chunk) describe(c *format.ColumnChunk) {
 }
 
 func groupNode(g *format.RowGroup) Node {
-	return newNode(g.NumRows, len(g.Columns)-trailingColumns+timestampColumn, func(column int) (low, high []byte) {
+	return newNode(g.NumRows, len(g.Columns)-trailingColumns+timestampColumn, func(column int) wordRange {
 		s := &g.Columns[column].MetaData.Statistics
-		return s.MinValue, s.MaxValue
+		return wordRange{statisticWord(s.MinValue), statisticWord(s.MaxValue), len(s.MinValue) > 0}
 	})
 }
 
 // newNode makes a node from the statistics of the bbox columns and of _timestamp.
-func newNode(rows int64, timestamp int, bounds func(column int) (low, high []byte)) Node {
-	first, last := bounds(timestamp)
-	n := Node{schemas.NoBox(), rows, statisticWord(first) / microsPerMilli, statisticWord(last) / microsPerMilli}
-	if xmin, _ := bounds(boxColumn); len(xmin) > 0 {
-		ymin, _ := bounds(boxColumn + 1)
-		_, xmax := bounds(boxColumn + 2)
-		_, ymax := bounds(boxColumn + 3)
-		n.Box = widen(statisticWord(xmin), statisticWord(ymin), statisticWord(xmax), statisticWord(ymax))
+func newNode(rows int64, timestamp int, rangeOf func(column int) wordRange) Node {
+	times := rangeOf(timestamp)
+	n := Node{schemas.NoBox(), rows, times.low / microsPerMilli, times.high / microsPerMilli}
+	if xmin := rangeOf(boxColumn); xmin.known {
+		n.Box = widen(xmin.low, rangeOf(boxColumn+1).low, rangeOf(boxColumn+2).high, rangeOf(boxColumn+3).high)
 	}
 	return n
-}
-
-func (r *Reader) readLeaves(group int) ([]Node, error) {
-	chunks, timestamp := r.groups[group].chunks, r.trailing(timestampColumn)
-	pages, err := r.pages(&chunks[timestamp])
-	if err != nil {
-		return nil, r.damaged(group, timestamp, err)
-	}
-	var indexes [firstAttribute + 1]format.ColumnIndex // the last is _timestamp's
-	for _, column := range []int{boxColumn, boxColumn + 1, boxColumn + 2, boxColumn + 3, timestamp} {
-		if index := &indexes[min(column, firstAttribute)]; chunks[column].columnIndex.size() > 0 {
-			err := unmarshal(r, chunks[column].columnIndex, index)
-			if err != nil || len(index.MinValues) != len(pages) || len(index.MaxValues) != len(pages) {
-				return nil, r.damaged(group, column, errPageIndex)
-			}
-		}
-	}
-	leaves, end := make([]Node, len(pages)), r.nodes[group].Rows
-	for i, page := range slices.Backward(pages) {
-		leaves[i] = newNode(end-page.FirstRowIndex, timestamp, func(column int) (low, high []byte) {
-			if index := &indexes[min(column, firstAttribute)]; len(index.MinValues) > 0 {
-				return index.MinValues[i], index.MaxValues[i]
-			}
-			return nil, nil
-		})
-		end = page.FirstRowIndex
-	}
-	return leaves, nil
-}
-
-// pages returns where a chunk's data pages lie.
-func (r *Reader) pages(k *chunk) ([]format.PageLocation, error) {
-	index := k.pages.Load()
-	if index == nil {
-		index = new(format.OffsetIndex)
-		if err := unmarshal(r, k.offsetIndex, index); err != nil {
-			return nil, err
-		}
-		k.pages.Store(index)
-	}
-	return index.PageLocations, nil
-}
-
-// unmarshal decodes a part of the page index.
-func unmarshal[T any](r *Reader, e extent, v *T) error {
-	if !(extent{r.meta.Tail, r.meta.Bytes}).covers(e) {
-		return errPageIndex
-	}
-	return thrift.NewDecoder(compact.NewReaderFromBytes(r.tail[e.start-r.meta.Tail:][:e.size()])).Decode(v)
 }
 
 // damaged names the chunk in which err was found.
