@@ -101,8 +101,9 @@ func CreateTopics(ctx context.Context, client *kafka.Client, names protocol.Name
 		"segment.bytes": "67108864",
 	}
 	// Both are tried, so that an operator who must create them learns of both.
-	_, shuffle := client.Ensure(ctx, names.Shuffle, shufflePartitions, configs)
+	// The small one goes first, since a broker announces no topic while it makes another's logs.
 	_, control := client.Ensure(ctx, names.Control, 1, configs)
+	_, shuffle := client.Ensure(ctx, names.Shuffle, shufflePartitions, configs)
 	return errors.Join(shuffle, control)
 }
 
