@@ -40,8 +40,11 @@ func Produce(ctx context.Context, options ProduceOptions, source Source) (sent p
 	defer client.Close()
 	if options.Create > 0 {
 		_, err = client.Ensure(ctx, options.Topic, options.Create, nil)
-	} else if _, err = client.Topic(ctx, options.Topic); errors.Is(err, kafka.ErrNoTopic) {
-		err = fmt.Errorf("topic %s does not exist: check its name, or pass --create PARTITIONS", options.Topic)
+	} else {
+		_, err = client.Topic(ctx, options.Topic)
+	}
+	if options.Create <= 0 && errors.Is(err, kafka.ErrNoTopic) {
+		return sent, fmt.Errorf("topic %s does not exist: check its name, or pass --create PARTITIONS", options.Topic)
 	}
 	if err != nil {
 		return sent, err

@@ -98,7 +98,8 @@ func TestAMillionIdenticalPoints(t *testing.T) {
 	head := w.head()
 	var live int64
 	for _, s := range head.Segments {
-		if live += s.Bytes; s.Weight > 2*options.CellSize {
+		live += s.Bytes
+		if s.Weight > 2*options.CellSize {
 			t.Errorf("a segment weighs %d", s.Weight)
 		}
 	}

@@ -112,7 +112,8 @@ func startOwnBroker(t *testing.T, dir string) *ownBroker {
 
 func (b *ownBroker) start(dir string) {
 	var err error
-	if b.Cluster, err = kfake.NewCluster(kfake.Ports(b.port), kfake.DataDir(dir), kfake.GroupMinSessionTimeout(1)); err != nil {
+	b.Cluster, err = kfake.NewCluster(kfake.Ports(b.port), kfake.DataDir(dir), kfake.GroupMinSessionTimeout(1))
+	if err != nil {
 		b.t.Fatal(err)
 	}
 }

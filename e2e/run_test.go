@@ -59,7 +59,8 @@ func TestUpkeepKeepsTheIndexInShape(t *testing.T) {
 		w.caughtUp()
 		perCell := map[manifest.CellID]int{}
 		for _, s := range w.head().Segments {
-			if perCell[s.Cell]++; s.Cell >= 0 && perCell[s.Cell] > 8 || s.Weight > 2*options.CellSize {
+			perCell[s.Cell]++
+			if s.Cell >= 0 && perCell[s.Cell] > 8 || s.Weight > 2*options.CellSize {
 				t.Fatalf("cell %d has %d segments, one of weight %d", s.Cell, perCell[s.Cell], s.Weight)
 			}
 		}

@@ -86,7 +86,8 @@ func (p Position) MarshalText() ([]byte, error) { return []byte(p.text), nil }
 
 // UnmarshalText is ParsePosition. Empty text unsets p.
 func (p *Position) UnmarshalText(text []byte) (err error) {
-	if *p = (Position{}); len(text) > 0 {
+	*p = (Position{})
+	if len(text) > 0 {
 		*p, err = ParsePosition(string(text))
 	}
 	return err

@@ -28,7 +28,8 @@ func produceCommand() *cobra.Command {
 	flags.Int32Var(&options.Create, "create", 0, "create the topic, with `N` partitions, if it does not exist")
 	_ = cmd.MarkFlagRequired("topic")
 	cmd.RunE = func(_ *cobra.Command, files []string) (err error) {
-		if options.Brokers, options.Kafka, err = kafka.resolve(); err != nil {
+		options.Brokers, options.Kafka, err = kafka.resolve()
+		if err != nil {
 			return usageError{err}
 		}
 		if len(options.Brokers) == 0 {

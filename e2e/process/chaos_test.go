@@ -81,7 +81,8 @@ func (c *chaos) strike(n int) {
 	s := &c.slots[c.dice.IntN(len(c.slots))]
 	s.awaitAwake()
 	kind := []string{"kill -9", "long SIGSTOP", "SIGTERM", "short SIGSTOP"}[n%4]
-	switch c.faults[kind]++; kind {
+	c.faults[kind]++
+	switch kind {
 	case "kill -9":
 		s.kill()
 		s.process = c.start(s.role)

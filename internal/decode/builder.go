@@ -1,12 +1,11 @@
 package decode
 
 import (
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-
 	"bytes"
 	"encoding/json/jsontext"
 	"math"
 
+	"github.com/shapeloom/shapeloom/internal/decode/field"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -39,7 +38,7 @@ type attributeName struct {
 }
 
 func (b *shapeBuilder) reset() {
-	if b.names == nil || len(b.names) > MaxFields {
+	if b.names == nil || len(b.names) > field.Max {
 		b.names, b.order = map[string]*attributeName{}, nil
 	}
 	b.serial++

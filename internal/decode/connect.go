@@ -95,8 +95,8 @@ func (s *connectSchema) applyToMembers(object *field.Field, arena *field.Arena) 
 		object.Members = object.AppendChildren(arena.Fields(min(len(s.Fields), len(object.Value.Data())))[:0])
 		object.Value = schemas.Value{}
 	}
-	if len(object.Members) > MaxFields {
-		return errTooManyFields
+	if len(object.Members) > field.Max {
+		return field.ErrTooMany
 	}
 	for i := range object.Members {
 		f := &object.Members[i]

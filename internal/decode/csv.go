@@ -79,7 +79,8 @@ func (r *csvReader) read(_ context.Context, record *schemas.Record, sink Sink) e
 	text, at := record.Value, 0
 	if len(r.format.Columns) == 0 {
 		var err error
-		if at, err = r.readHeader(text); err != nil {
+		at, err = r.readHeader(text)
+		if err != nil {
 			return rejectRecord(record, sink, fmt.Errorf("the first row, read as the header since there is no --columns: %w", err))
 		}
 	}

@@ -6,9 +6,6 @@
 package decode
 
 import (
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-	"github.com/shapeloom/shapeloom/internal/decode/packed"
-
 	"bytes"
 	"cmp"
 	"context"
@@ -18,14 +15,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shapeloom/shapeloom/internal/decode/packed"
 	"github.com/shapeloom/shapeloom/internal/model/typing"
 	"github.com/shapeloom/shapeloom/schemas"
 )
-
-// MaxFields limits one shape's fields. Those past typing.MaxColumns are kept in _extra.
-const MaxFields = field.Max
-
-var errTooManyFields = field.ErrTooMany
 
 // Sink takes what a record holds, in order. Its arguments are valid only during
 // the call. An error from it ends the record.

@@ -165,8 +165,8 @@ func (r *eventReader) nextMember(fields *[]field.Field) *field.Field {
 	*fields = append(*fields, field.Field{})
 	f := &(*fields)[len(*fields)-1]
 	f.Name = r.scanner.Name()
-	if len(*fields) > MaxFields {
-		r.scanner.Fail(errTooManyFields)
+	if len(*fields) > field.Max {
+		r.scanner.Fail(field.ErrTooMany)
 	}
 	return f
 }

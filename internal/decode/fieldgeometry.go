@@ -1,15 +1,14 @@
 package decode
 
 import (
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-	"github.com/shapeloom/shapeloom/internal/decode/geofield"
-
 	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )

@@ -19,7 +19,8 @@ type tally struct {
 }
 
 func (c *tally) Shape(s *schemas.Shape) error {
-	if c.shapes++; !c.strict {
+	c.shapes++
+	if !c.strict {
 		return nil
 	}
 	names := map[string]bool{}

@@ -1,8 +1,6 @@
 package decode
 
 import (
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-
 	"bytes"
 	"context"
 	"encoding/json/jsontext"
@@ -11,6 +9,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/shapeloom/shapeloom/internal/decode/field"
 	"github.com/shapeloom/shapeloom/internal/geo/crs"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -120,8 +119,8 @@ func (r *geoJSONReader) readProperties() {
 	s := &r.scanner.Scanner
 	for more := s.Open('{'); more; more = s.More('}') {
 		r.builder.add(s.Name(), nullIfNaN(field.ScanValue(s)))
-		if len(r.builder.shape.Attributes) > MaxFields {
-			s.Fail(errTooManyFields)
+		if len(r.builder.shape.Attributes) > field.Max {
+			s.Fail(field.ErrTooMany)
 		}
 	}
 }
@@ -151,8 +150,8 @@ func (r *geoJSONReader) readForeign(prefix string, name []byte) {
 		if err != nil {
 			s.Fail(err)
 		}
-	case len(r.foreign)+len(r.builder.shape.Attributes) >= MaxFields:
-		s.Fail(errTooManyFields)
+	case len(r.foreign)+len(r.builder.shape.Attributes) >= field.Max:
+		s.Fail(field.ErrTooMany)
 	default:
 		start := len(r.names)
 		r.names = append(append(r.names, prefix...), name...)

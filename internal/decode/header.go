@@ -4,6 +4,7 @@ import (
 	"encoding/json/v2"
 	"fmt"
 
+	"github.com/shapeloom/shapeloom/internal/decode/field"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -67,8 +68,8 @@ func (h *Header) check() error {
 	switch {
 	case len(h.Folders) > maxFolders || size > maxPlaceBytes:
 		return fmt.Errorf("it has more than %d folders, or more than %d bytes of them", maxFolders, maxPlaceBytes)
-	case len(h.Columns) > MaxFields:
-		return errTooManyFields
+	case len(h.Columns) > field.Max:
+		return field.ErrTooMany
 	}
 	return nil
 }

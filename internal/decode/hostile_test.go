@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/field"
 	"github.com/shapeloom/shapeloom/internal/decode/packed"
 	"github.com/shapeloom/shapeloom/internal/decode/registry"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -196,7 +197,7 @@ func TestHostileHeadersAreRejects(t *testing.T) {
 }
 
 func TestWideRowsAreNotCutShort(t *testing.T) {
-	row := `{"x":1,"y":2,` + strings.Repeat(`"a":1,`, decode.MaxFields) + `"last":1}`
+	row := `{"x":1,"y":2,` + strings.Repeat(`"a":1,`, field.Max) + `"last":1}`
 	got := transcribe(t, schemas.Format{Name: "debezium"}, "",
 		messageOf(`{"op":"c","after":`+row+`}`), messageOf(`{"schema":{"fields":[{"field":"m"}]},"payload":{"x":1,"y":2,"m":`+row+`}}`))
 	expectLines(t, got, "reject …more than 100000 fields", "reject …more than 100000 fields")

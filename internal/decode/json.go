@@ -1,16 +1,14 @@
 package decode
 
 import (
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-	"github.com/shapeloom/shapeloom/internal/decode/geofield"
-
-	"github.com/shapeloom/shapeloom/internal/decode/registry"
-
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
+	"github.com/shapeloom/shapeloom/internal/decode/registry"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/internal/text/jsonscan"
 	"github.com/shapeloom/shapeloom/schemas"

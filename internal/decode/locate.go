@@ -1,18 +1,15 @@
 package decode
 
 import (
-	"cmp"
-
-	"github.com/shapeloom/shapeloom/internal/decode/field"
-	"github.com/shapeloom/shapeloom/internal/decode/geofield"
-
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/shapeloom/shapeloom/internal/decode/field"
+	"github.com/shapeloom/shapeloom/internal/decode/geofield"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -30,10 +27,10 @@ type locator struct {
 	format  schemas.Format
 	builder shapeBuilder
 	// nested holds the children of the objects that have been looked into.
-	nested []field.Field
-	srids  srids
-	crs    crsMember
-	raw    []byte
+	nested     []field.Field
+	srids      srids
+	crs        crsMember
+	raw, paths []byte
 	// last has the names of the last object searched at each depth.
 	last [maxSearchDepth + 1]knownNames
 }
@@ -82,8 +79,8 @@ type found struct {
 	crs schemas.CRS
 	// spent are the fields that hold nothing but the geometry.
 	spent [3]*field.Field
-	// path names the objects around a nested geometry.
-	path [maxSearchDepth + 1][]byte
+	// path names the objects around a nested geometry, each with a dot after it.
+	path []byte
 }
 
 // shapeOf returns the shape of a message, which must mention a geometry, if only a null one.
@@ -111,11 +108,11 @@ func (l *locator) build(fields []field.Field, g *found) *schemas.Shape {
 var errNoField = errors.New("the message has no field")
 
 func (l *locator) locate(fields []field.Field) (found, error) {
-	if len(fields) > MaxFields {
-		return found{}, errTooManyFields
+	if len(fields) > field.Max {
+		return found{}, field.ErrTooMany
 	}
 	dst := l.builder.wkb[:0]
-	l.nested = l.nested[:0]
+	l.nested, l.paths = l.nested[:0], l.paths[:0]
 	if l.unaided() {
 		return l.searchAll(dst, fields)
 	}
@@ -255,7 +252,9 @@ func (l *locator) searchInside(dst []byte, fields []field.Field, depth int) (fou
 			continue
 		}
 		g, err := l.objectGeometry(first.after(dst), &fields[i], depth, false)
-		g.path[depth] = fields[i].Name
+		start := len(l.paths)
+		l.paths = append(append(append(l.paths, fields[i].Name...), '.'), g.path...)
+		g.path = l.paths[start:]
 		switch {
 		case errors.Is(err, errNoGeometry):
 		case err != nil:
@@ -264,7 +263,7 @@ func (l *locator) searchInside(dst []byte, fields []field.Field, depth int) (fou
 			first, firstErr = g, nil
 		case len(g.wkb) > 0 && !bytes.Equal(g.wkb, first.wkb):
 			return found{}, fmt.Errorf("both %s and %s hold a geometry: choose one with --geometry",
-				first.place(depth), g.place(depth))
+				first.place(), g.place())
 		}
 	}
 	return first, firstErr
@@ -278,6 +277,4 @@ func (g *found) after(dst []byte) []byte {
 	return g.wkb[len(g.wkb):]
 }
 
-func (g *found) place(depth int) string {
-	return strings.TrimRight(string(bytes.Join(g.path[depth:], []byte("."))), ".")
-}
+func (g *found) place() []byte { return bytes.TrimRight(g.path, ".") }

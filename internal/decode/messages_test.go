@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
+	"github.com/shapeloom/shapeloom/internal/decode/field"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -19,7 +20,8 @@ type transcript []string
 func (l *transcript) Shape(shape *schemas.Shape) (err error) {
 	line := []byte("null")
 	if shape.Geometry != nil {
-		if line, err = geometry.ToWKT(nil, shape.Geometry); err != nil {
+		line, err = geometry.ToWKT(nil, shape.Geometry)
+		if err != nil {
 			return err
 		}
 	}
@@ -246,7 +248,7 @@ func TestFormatHeaderOverridesTheIndexFormat(t *testing.T) {
 }
 
 func TestMessageLimits(t *testing.T) {
-	wide := strings.Repeat(`"a":1,`, decode.MaxFields) + `"b":1`
+	wide := strings.Repeat(`"a":1,`, field.Max) + `"b":1`
 	deep := strings.Repeat("[", 1e6) + strings.Repeat("]", 1e6)
 	for _, name := range []string{"geojson", "json", "debezium"} {
 		got := transcribe(t, schemas.Format{Name: name}, "", messageOf("{"+wide+"}"), messageOf(featureWith(`"a":`+deep)))

@@ -52,7 +52,7 @@ func (t *tableShape) setText(column string, text []byte) error {
 // setObject keeps a cell as an attribute too if it says more than a geometry, as a Feature may.
 func (t *tableShape) setObject(column string, text []byte) error {
 	t.cell = field.Field{Name: append(t.cell.Name[:0], column...), Value: schemas.TextValue(text)}
-	t.locator.nested = t.locator.nested[:0]
+	t.locator.nested, t.locator.paths = t.locator.nested[:0], t.locator.paths[:0]
 	g, err := t.locator.geometryOf(reserve(t.wkb, text, '['), &t.cell, 0)
 	t.setNull()
 	if len(g.wkb) > 0 {

@@ -51,7 +51,8 @@ func FuzzCSV(f *testing.F) {
 			return
 		}
 		empty := func(row []string) bool { return len(row) == 1 && row[0] == "" }
-		if table, want = slices.DeleteFunc(table, empty), slices.DeleteFunc(want, empty); !slices.EqualFunc(table, want, slices.Equal) {
+		table, want = slices.DeleteFunc(table, empty), slices.DeleteFunc(want, empty)
+		if !slices.EqualFunc(table, want, slices.Equal) {
 			t.Fatalf("got %q, want %q", table, want)
 		}
 	})

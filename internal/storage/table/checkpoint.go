@@ -88,7 +88,8 @@ func (s *Snapshot) raiseLastCheckpoint(ctx context.Context, st store.Store) erro
 	if json.Unmarshal(data, &last) == nil && last.Version >= s.Version {
 		return nil
 	}
-	if data, err = json.Marshal(lastCheckpoint{s.Version, s.checkpointRows()}); err != nil {
+	data, err = json.Marshal(lastCheckpoint{s.Version, s.checkpointRows()})
+	if err != nil {
 		return err
 	}
 	return st.Replace(ctx, lastCheckpointName, data)
