@@ -3,6 +3,7 @@ package input_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -13,10 +14,21 @@ import (
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
-// deferred is an input.RowSink.
+// deferred is an input.DeferredSink, which hands text on at once.
 type deferred struct {
+	text    *result
+	extents int
 	rows    []input.Rows
 	headers [][]schemas.Header
+}
+
+func (d *deferred) SendExtent(ctx context.Context, headers []schemas.Header, e input.Extent) error {
+	value := must(os.ReadFile(e.Path))[e.Offset:][:e.Size]
+	if e.Holding(value) != e {
+		return fmt.Errorf("%+v has the wrong checksum", e)
+	}
+	d.extents++
+	return d.text.Send(ctx, &schemas.Record{Value: value, Headers: headers}, input.Place{})
 }
 
 func (d *deferred) SendRows(_ context.Context, headers []schemas.Header, rows input.Rows) error {

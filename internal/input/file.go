@@ -86,6 +86,10 @@ func (f *file) sendStream(ctx context.Context, raw io.Reader, onDisk bool) error
 				return err
 			}
 			defer inflated.Close()
+			if f.size >= 0 { // a stream may be slow, and its rows must not wait
+				inflated = readAhead(inflated)
+				defer inflated.Close()
+			}
 			return f.sendContents(ctx, bufio.NewReaderSize(inflated, readBytes), false)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json/v2"
 	"fmt"
+	"hash/crc32"
 	"strconv"
 
 	"github.com/shapeloom/shapeloom/internal/decode"
@@ -22,17 +23,31 @@ type Place struct {
 	Offset int64
 }
 
-// RowSink takes records whose values stay in their Parquet file until a RowReader makes them.
-type RowSink interface {
-	// SendRows takes a record's headers, which are valid only during the call.
+// Extent is bytes at a Place, with the checksum that shows whether they are still there.
+type Extent struct {
+	Place
+	Size int
+	CRC  uint32
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Holding returns the extent of data, which lies at p.
+func (p Place) Holding(data []byte) Extent {
+	return Extent{Place: p, Size: len(data), CRC: crc32.Checksum(data, castagnoli)}
+}
+
+// DeferredSink takes records whose values stay in their files. Headers are valid only during the call.
+type DeferredSink interface {
+	SendExtent(context.Context, []schemas.Header, Extent) error
 	SendRows(context.Context, []schemas.Header, Rows) error
 }
 
 // Output says where records go, and how large they are.
 type Output struct {
 	Sink Sink
-	// Deferred, if set, takes the records of Parquet files that can be read again.
-	Deferred RowSink
+	// Deferred, if set, takes the records of Parquet files and large text files that can be read again.
+	Deferred DeferredSink
 	// RecordBytes is the size to fill a record to, or 0 for one shape a record.
 	RecordBytes int
 }

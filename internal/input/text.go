@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -217,8 +218,16 @@ func (t *text) sendRows(ctx context.Context, rows cutter, blank func([]byte) boo
 	if err := t.openStream(); err != nil {
 		return err
 	}
-	for {
-		n, err := t.cut(rows, t.out.RecordBytes)
+	if t.hasParts() {
+		return t.sendParts(ctx, rows, blank)
+	}
+	return t.eachRecord(rows, blank, math.MaxInt64, func(value []byte) error { return t.records.send(ctx, t.line, value, t.place) })
+}
+
+// eachRecord visits the records of the rows that start before the offset stop, with the window at each.
+func (t *text) eachRecord(rows cutter, blank func([]byte) bool, stop int64, visit func(value []byte) error) error {
+	for t.place.Offset < stop {
+		n, err := t.cut(rows, int(min(int64(t.out.RecordBytes), stop-t.place.Offset)))
 		if n == 0 || err != nil {
 			return err
 		}
@@ -230,12 +239,13 @@ func (t *text) sendRows(ctx context.Context, rows cutter, blank func([]byte) boo
 			if t.format.Name != "wkb" && t.format.Name != "csv" {
 				value = bytes.TrimSuffix(value, []byte{'\n'})
 			}
-			if err := t.records.send(ctx, t.line, value, t.place); err != nil {
+			if err := visit(value); err != nil {
 				return err
 			}
 		}
 		t.advance(n)
 	}
+	return nil
 }
 
 // withoutLastRow lets a long row travel alone, so that it takes no others over the

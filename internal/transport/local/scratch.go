@@ -5,29 +5,22 @@ package local
 
 import (
 	"errors"
-	"hash/crc32"
 	"io"
 	"os"
 	"runtime"
 	"sync/atomic"
 
 	"github.com/shapeloom/shapeloom/internal/fault"
+	"github.com/shapeloom/shapeloom/internal/input"
 )
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // extent is some bytes, in memory or else in a file.
 type extent struct {
-	data   []byte
-	path   string
-	offset int64
-	size   int
-	crc    uint32
+	data []byte
+	input.Extent
 }
 
-func extentIn(path string, offset int64, data []byte) extent {
-	return extent{path: path, offset: offset, size: len(data), crc: crc32.Checksum(data, castagnoli)}
-}
+func inMemory(data []byte) extent { return extent{data: data, Size: len(data)} }
 
 // Scratch is the memory and the folder that a Source and a Shuffle share.
 type Scratch struct {
@@ -80,7 +73,8 @@ func (s *Scratch) spill(data []byte) (extent, error) {
 		s.failure.Store(&err)
 		return extent{}, err
 	}
-	return extentIn(to.file.Name(), to.size-int64(len(data)), data), nil
+	at := input.Place{Path: to.file.Name(), Offset: to.size - int64(len(data))}
+	return extent{Extent: at.Holding(data)}, nil
 }
 
 func (f *spill) append(folder string, data []byte) (err error) {
@@ -115,21 +109,21 @@ const maxOpenFiles = 16
 
 // read fills dst, which has e's size.
 func (open files) read(dst []byte, e extent) error {
-	file := open[e.path]
+	file := open[e.Path]
 	if file == nil {
 		if len(open) == maxOpenFiles {
 			open.close()
 		}
 		var err error
-		file, err = os.Open(e.path)
+		file, err = os.Open(e.Path)
 		if err != nil {
 			return fault.Permanent(err)
 		}
-		open[e.path] = file
+		open[e.Path] = file
 	}
-	_, err := file.ReadAt(dst, e.offset)
-	if errors.Is(err, io.EOF) || err == nil && crc32.Checksum(dst, castagnoli) != e.crc {
-		return fault.Permanentf("%s changed while it was being indexed", e.path)
+	_, err := file.ReadAt(dst, e.Offset)
+	if errors.Is(err, io.EOF) || err == nil && e.Holding(dst) != e.Extent {
+		return fault.Permanentf("%s changed while it was being indexed", e.Path)
 	}
 	return err
 }

@@ -94,8 +94,8 @@ func (s *Shuffle) Receive(
 			values, err := b.values.data, ctx.Err()
 			b.values.data = nil
 			s.scratch.held.Add(-int64(cap(values)))
-			if b.values.path != "" && err == nil {
-				values = wire.NewBuffer(b.values.size)[:b.values.size]
+			if b.values.Path != "" && err == nil {
+				values = wire.NewBuffer(b.values.Size)[:b.values.Size]
 				err = open.read(values, b.values)
 			}
 			if !yield(transport.Block{Attempt: b.attempt, Key: b.key, Values: values}, err) || err != nil {

@@ -61,9 +61,9 @@ func (s *Source) Send(ctx context.Context, r *schemas.Record, in input.Place) (e
 	record := stored{key: bytes.Clone(r.Key)}
 	switch {
 	case in.Path != "":
-		record.value = extentIn(in.Path, in.Offset, r.Value)
+		record.value.Extent = in.Holding(r.Value)
 	case len(r.Value) == 0 || s.scratch.reserve(len(r.Value)+recordOverhead):
-		record.value = extent{data: bytes.Clone(r.Value), size: len(r.Value)}
+		record.value = inMemory(bytes.Clone(r.Value))
 	default:
 		record.value, err = s.scratch.spill(r.Value)
 		if err != nil {
@@ -74,9 +74,15 @@ func (s *Source) Send(ctx context.Context, r *schemas.Record, in input.Place) (e
 	return ctx.Err()
 }
 
-// SendRows implements input.RowSink.
+// SendExtent implements input.DeferredSink.
+func (s *Source) SendExtent(ctx context.Context, headers []schemas.Header, value input.Extent) error {
+	s.add(stored{value: extent{Extent: value}}, headers)
+	return ctx.Err()
+}
+
+// SendRows implements input.DeferredSink.
 func (s *Source) SendRows(ctx context.Context, headers []schemas.Header, rows input.Rows) error {
-	s.add(stored{value: extent{size: rows.Bytes}, rows: &rows}, headers)
+	s.add(stored{value: extent{Size: rows.Bytes}, rows: &rows}, headers)
 	return ctx.Err()
 }
 
@@ -95,7 +101,7 @@ func (s *Source) add(record stored, headers []schemas.Header) {
 			record.headers[i].Value = bytes.Clone(h.Value)
 		}
 	}
-	s.records, s.bytes = append(s.records, record), s.bytes+int64(record.value.size)
+	s.records, s.bytes = append(s.records, record), s.bytes+int64(record.value.Size)
 }
 
 // Release closes the files, and frees the pages, that are kept between reads.
@@ -163,8 +169,8 @@ func (r *reader) load(s *stored) (value []byte, err error) {
 		if err != nil {
 			return nil, fault.Permanent(err)
 		}
-	case s.value.path != "":
-		r.values = slices.Grow(r.values, s.value.size)[:start+s.value.size]
+	case s.value.Path != "":
+		r.values = slices.Grow(r.values, s.value.Size)[:start+s.value.Size]
 		err = r.open.read(r.values[start:], s.value)
 	case s.value.data == nil:
 		return nil, nil // a tombstone
