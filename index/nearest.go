@@ -86,6 +86,7 @@ func (n *nearest) enter(ctx context.Context, at candidate) error {
 	}
 	c := r.Cursor(n.fields)
 	defer c.Close()
+	c.StopAt(at.leaf)
 	if err := c.Seek(ctx, at.group, at.leaf); err != nil {
 		return err
 	}

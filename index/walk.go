@@ -136,6 +136,7 @@ func (s *scanner) scan(ctx context.Context, b batch, visit func(c *segment.Curso
 	}
 	c := b.reader.Cursor(s.fields)
 	defer c.Close()
+	c.StopAt(b.leaves[len(b.leaves)-1])
 	for _, leaf := range b.leaves {
 		seek := c.Seek
 		if s.expectsRows(&leaves[leaf]) {

@@ -19,6 +19,8 @@ type Cursor struct {
 	r   *Reader
 	ctx context.Context //nolint:containedctx // Seek's, for the reads that it puts off
 	gap int64
+	// last is the leaf beyond which nothing is read ahead.
+	last int
 	// fields are the attributes wanted, or nil for all; attributes are their places, and
 	// columns is all that Row loads.
 	fields     []string
@@ -41,7 +43,7 @@ type Cursor struct {
 func (r *Reader) Cursor(fields []string) *Cursor {
 	c, _ := cursors.Get().(*Cursor)
 	c.r, c.gap, c.fields, c.attributes = r, r.file.Gap(), fields, c.attributes[:0]
-	c.columns, c.retyping = append(c.columns[:0], geometryColumn), false
+	c.columns, c.retyping, c.last = append(c.columns[:0], geometryColumn), false, math.MaxInt
 	for i, a := range r.attributes {
 		if c.wants(a.Field) {
 			c.attributes, c.columns = append(c.attributes, i), append(c.columns, firstAttribute+i)
@@ -58,6 +60,9 @@ func (r *Reader) Cursor(fields []string) *Cursor {
 	}
 	return c
 }
+
+// StopAt says that no later leaf will be wanted, so that c does not read ahead into them.
+func (c *Cursor) StopAt(leaf int) { c.last = leaf }
 
 func (c *Cursor) wants(field string) bool { return c.fields == nil || slices.Contains(c.fields, field) }
 

@@ -11,6 +11,8 @@ type source struct {
 	// stored is where the leaf's page lies, and via the column whose window holds it.
 	stored extent
 	via    int
+	// reach is where the page of the cursor's last leaf ends.
+	reach int64
 	// window is the bytes last read for this column, and for any that follow it closely.
 	window   []byte
 	windowAt extent
@@ -53,7 +55,8 @@ func (c *Cursor) locate(column int) error {
 	if c.leaf >= len(pages) {
 		return errPageIndex
 	}
-	s.stored = extent{pages[c.leaf].Offset, pages[c.leaf].Offset + int64(pages[c.leaf].CompressedPageSize)}
+	s.stored = extentOf(pages[c.leaf])
+	s.reach = min(max(extentOf(pages[min(c.last, len(pages)-1)]).end, s.stored.end), k.end)
 	if !k.covers(s.stored) || !(extent{0, c.r.meta.Tail}).covers(k.extent) {
 		return errPageIndex
 	}
@@ -61,8 +64,12 @@ func (c *Cursor) locate(column int) error {
 	return nil
 }
 
-// fetch reads the pages that no window holds. It reads on into each chunk as far as is
-// free, since the next leaf wanted is likely the next one stored, and it joins reads
+func extentOf(page format.PageLocation) extent {
+	return extent{page.Offset, page.Offset + int64(page.CompressedPageSize)}
+}
+
+// fetch reads the pages that no window holds. It reads on towards the last leaf as far as
+// is free, since the next leaf wanted is likely the next one stored, and it joins reads
 // that lie close together.
 func (c *Cursor) fetch(columns []int) error {
 	first, run := -1, extent{}
@@ -71,8 +78,8 @@ func (c *Cursor) fetch(columns []int) error {
 		if s.via != first && c.sources[s.via].windowAt.covers(s.stored) { // first's window is about to go
 			continue
 		}
-		want := extent{s.stored.start, s.stored.end + min(c.gap, k.end-s.stored.end)}
-		if want.start-k.start <= c.gap {
+		want := extent{s.stored.start, s.stored.end + min(c.gap, s.reach-s.stored.end)}
+		if k.lacksDictionary() && want.start-k.start <= c.gap {
 			want.start = k.start
 		}
 		if first < 0 || want.start-run.end > c.gap {
@@ -126,11 +133,15 @@ func (c *Cursor) decode(column int) error {
 	return nil
 }
 
+func (k *chunk) lacksDictionary() bool {
+	return k.encoding == format.RLEDictionary && k.dictionary.Load() == nil
+}
+
 // dictionary returns a chunk's dictionary, which the Reader keeps, or nil if it has none.
 func (c *Cursor) dictionary(column int) (*values, error) {
 	k := &c.chunks[column]
-	if d := k.dictionary.Load(); d != nil || k.encoding != format.RLEDictionary {
-		return d, nil
+	if !k.lacksDictionary() {
+		return k.dictionary.Load(), nil
 	}
 	stored, err := c.bytes(column, extent{k.start, min(max(k.dataStart, k.start), k.end)})
 	if err != nil {
