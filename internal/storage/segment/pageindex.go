@@ -38,12 +38,6 @@ func (x *indexReader) take(n uint64) (taken []byte) {
 	return taken
 }
 
-func (x *indexReader) expect(tag byte) {
-	if b := x.take(1); len(b) == 0 || b[0] != tag {
-		x.fail()
-	}
-}
-
 func (x *indexReader) unsigned() uint64 {
 	v, n := binary.Uvarint(x.rest)
 	if n <= 0 {
@@ -52,6 +46,14 @@ func (x *indexReader) unsigned() uint64 {
 	}
 	x.rest = x.rest[n:]
 	return v
+}
+
+func (x *indexReader) expect(tag byte) {
+	if len(x.rest) == 0 || x.rest[0] != tag {
+		x.fail()
+		return
+	}
+	x.rest = x.rest[1:]
 }
 
 func (x *indexReader) integer(tag byte) int64 {
