@@ -16,14 +16,15 @@ import (
 
 // deferred is an input.DeferredSink, which hands text on at once.
 type deferred struct {
-	text    *result
-	extents int
-	rows    []input.Rows
-	headers [][]schemas.Header
+	text     *result
+	contents []byte
+	extents  int
+	rows     []input.Rows
+	headers  [][]schemas.Header
 }
 
 func (d *deferred) SendExtent(ctx context.Context, headers []schemas.Header, e input.Extent) error {
-	value := must(os.ReadFile(e.Path))[e.Offset:][:e.Size]
+	value := d.contents[e.Offset:][:e.Size]
 	if e.Holding(value) != e {
 		return fmt.Errorf("%+v has the wrong checksum", e)
 	}

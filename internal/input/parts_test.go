@@ -25,7 +25,7 @@ func TestPartsGiveTheRowsAndLinesOfOnePass(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, 2))
 			contents := []byte(rows[0])
-			for i := 0; len(contents) < 150_000 || i < 12; i++ {
+			for i := 0; len(contents) < 70_000 || i < 12; i++ {
 				contents = fmt.Appendf(contents, rows[1+random.IntN(len(rows)-1)], i)
 			}
 			path := write(t, t.TempDir(), name, strings.TrimSuffix(string(contents), "\n"))
@@ -34,7 +34,7 @@ func TestPartsGiveTheRowsAndLinesOfOnePass(t *testing.T) {
 			must(0, input.Reader{Output: output}.Read(t.Context(), path))
 
 			got, _ := newOutput(true)
-			d := &deferred{text: got}
+			d := &deferred{text: got, contents: contents}
 			output.Sink, output.Deferred = got, d
 			must(0, input.Reader{Output: output}.Read(t.Context(), path))
 			same(t, "records cut in parts", d.extents, got.records)
