@@ -124,6 +124,7 @@ func (p *pipeline) buildLocally(
 	until := map[int32]schemas.Offset{0: end}
 	p.ShufflePartitions = shufflePartitions(size, settings, layout)
 	env, options := p.environment(head, until, reaches(until))
+	options.FailFast = p.Mapper == nil
 	return committer.RunLocal(ctx, env, head, role.Local{
 		Workers: []role.Worker{partitioner.Worker(p.mapping(env), p.partitioner()), reducer.Worker(p.reducing(env), p.job)},
 		Source:  records, Shuffle: local.NewShuffle(scratch),

@@ -34,6 +34,8 @@ type Policy struct {
 	SkipLost bool
 	// OneOff refuses a first plan in which no record can be read, as a build or a replay should.
 	OneOff bool
+	// FailFast ends the committer at its first permanent fault.
+	FailFast bool
 	// Tries is how many failures in a row end the committer; 0 is no limit.
 	Tries int
 }

@@ -253,7 +253,7 @@ func (m *machine) fail(now time.Time, err error) []action {
 		m.settled, m.permanent = true, 0
 	}
 	switch {
-	case m.permanent >= permanentTries:
+	case m.permanent >= permanentTries, m.permanent > 0 && m.FailFast:
 		return []action{stop{err}}
 	case m.Tries > 0 && m.failures >= m.Tries:
 		return []action{stop{fmt.Errorf("gave up after %d tries: %w", m.failures, err)}}
