@@ -11,6 +11,7 @@ import (
 	"github.com/shapeloom/shapeloom"
 	"github.com/shapeloom/shapeloom/index"
 	"github.com/shapeloom/shapeloom/internal/geo/geometry"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/internal/testing/testkafka"
 	"github.com/shapeloom/shapeloom/producer"
 	"github.com/shapeloom/shapeloom/schemas"
@@ -70,7 +71,8 @@ func (w *world) checkPoints(at func(i int) (x, y float64)) {
 func scattered(i int) (x, y float64) { return float64(i*7919%3571) / 20, float64(i*104729%1777) / 20 }
 
 func heavy(t *testing.T) {
-	if testing.Short() || !testkafka.Embedded() {
+	testenv.Long(t)
+	if !testkafka.Embedded() {
 		t.Skip("sizes do not depend on the broker or the store")
 	}
 }

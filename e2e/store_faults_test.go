@@ -141,6 +141,7 @@ func TestAStartOnAFullDiskFreesRetiredFiles(t *testing.T) {
 }
 
 func TestAFullDiskIsRiddenOut(t *testing.T) {
+	testenv.Long(t)
 	w := newWorld(t, 2)
 	var full atomic.Bool
 	var refused atomic.Int64

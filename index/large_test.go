@@ -62,6 +62,7 @@ func (r *reference) scan(w schemas.Box) (found []string) {
 }
 
 func TestLargeBuildsEqualALinearScan(t *testing.T) {
+	testenv.Long(t)
 	for name, wkt := range map[string]func([]string) string{
 		"geonames_cities.csv.gz":     func(r []string) string { return "POINT(" + r[2] + " " + r[1] + ")" },
 		"gshhg_islands_lakes.csv.gz": func(r []string) string { return r[2] },

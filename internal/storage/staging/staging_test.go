@@ -14,6 +14,7 @@ import (
 	"github.com/shapeloom/shapeloom/internal/storage/store"
 	"github.com/shapeloom/shapeloom/internal/storage/table"
 	"github.com/shapeloom/shapeloom/internal/testing/storetest"
+	"github.com/shapeloom/shapeloom/internal/testing/testenv"
 	"github.com/shapeloom/shapeloom/schemas"
 )
 
@@ -74,6 +75,7 @@ func opens(t *testing.T, dir string) (id string, plain bool) {
 }
 
 func TestEveryStoreOperationOfABuildFails(t *testing.T) {
+	testenv.Long(t)
 	t.Setenv("TMPDIR", t.TempDir())
 	for name, old := range map[string]func(*testing.T, store.Store){
 		"nothing":       nil,

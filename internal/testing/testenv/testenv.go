@@ -58,6 +58,14 @@ func Python(t testing.TB, script string, args ...string) []byte {
 // Full reports whether to run the long sweeps, as .ci/run does.
 func Full() bool { return os.Getenv("SHAPELOOM_TEST_STRICT") != "" }
 
+// Long leaves a test to .ci/run.
+func Long(t testing.TB) {
+	t.Helper()
+	if !Full() || testing.Short() {
+		t.Skip("a long test: set SHAPELOOM_TEST_STRICT=1, as .ci/run does")
+	}
+}
+
 // Missing ends a test that lacks something it needs.
 func Missing(t testing.TB, why string) {
 	t.Helper()
