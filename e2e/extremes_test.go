@@ -24,7 +24,8 @@ func TestAShapeThatOutgrowsKafkasLimitAsWKB(t *testing.T) {
 	line := `{"type":"LineString","coordinates":[` + strings.Repeat("[1,2],[3,4],", 82_000) + "[5,6]]}"
 	w.produce(w.feature(0), w.record(0, line), w.feature(0))
 	w.mustCatchUp(w.options())
-	if w.check(); len(w.rows()[place{0, 1}].Geometry) < 2<<20 {
+	w.check()
+	if len(w.rows()[place{0, 1}].Geometry) < 2<<20 {
 		t.Error("the shape is not larger than a shuffle record may be")
 	}
 }

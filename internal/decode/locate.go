@@ -236,9 +236,10 @@ func (l *locator) search(dst []byte, fields []field.Field, depth int, planar boo
 }
 
 // givesWay reports whether a field with a geometry's name but no geometry yields to
-// other fields: "shape" is an everyday word, and Debezium's point may have no WKB.
+// other fields: "shape" and "geography" are everyday words, and Debezium's point may have no WKB.
 func givesWay(named *field.Field, wkb []byte) bool {
-	return len(wkb) == 0 && (bytes.EqualFold(named.Name, []byte("shape")) || named.IsNull() && string(named.Name) == "wkb")
+	everyday := bytes.EqualFold(named.Name, []byte("shape")) || bytes.EqualFold(named.Name, []byte("geography"))
+	return len(wkb) == 0 && (everyday || named.IsNull() && string(named.Name) == "wkb")
 }
 
 // searchInside returns the one geometry that the objects among fields hold.

@@ -180,6 +180,7 @@ func TestPlainJSONUnaided(t *testing.T) {
 		{`{"geojson":"{\"type\":\"Point\",\"coordinates\":[1,2]}"}`, "POINT (1 2)"},
 		{`{"area":{"wkb":"` + ewkb + `","srid":5070}}`, "POINT (1 2) [EPSG:5070]"},
 		{`{"shape":"disk","lon":1,"lat":2}`, `POINT (1 2) shape:text="disk"`},
+		{`{"geography":"Ohio","lon":1,"lat":2}`, `POINT (1 2) geography:text="Ohio"`},
 		{`{"vehicle":{"position":{"lat":2, "lon":1}}}`, `POINT (1 2) vehicle:json={"position":{"lat":2,"lon":1}}`},
 		{`{"shape":"disk","spin":{"x":5,"y":6},"look":{"shape":1},"pos":{"x":1,"y":2}}`, `POINT (1 2) shape:text="disk" spin:json=…pos:json`},
 		{`{"spin":{"x":5,"y":6}}`, "reject …--geometry"},
