@@ -12,9 +12,10 @@ import (
 // Source publishes shapes.
 type Source func(context.Context, *producer.Producer) error
 
-// Files is the Source of files, folders, and "-" for standard input.
+// Files is the Source of files, folders, and "-" for standard input. They must stay
+// as they are until the call that takes the Source returns.
 func Files(paths ...string) Source {
-	return func(ctx context.Context, p *producer.Producer) error { return p.Files(ctx, paths...) }
+	return func(ctx context.Context, p *producer.Producer) error { return p.FilesInPlace(ctx, paths...) }
 }
 
 // ProduceOptions configure Produce.

@@ -71,6 +71,8 @@ type Producer struct {
 	out    output
 	files  input.Reader
 	shapes input.Shapes
+	// inPlace is where FilesInPlace sends its records.
+	inPlace input.Output
 }
 
 // output is where a Producer's records go.
@@ -104,19 +106,37 @@ func Into(to input.Output, options Options) *Producer {
 // direct is an output that has a record once it is sent.
 type direct struct{ input.Sink }
 
+// Send withholds the value's place, so that the Sink keeps a copy.
+func (d direct) Send(ctx context.Context, r *schemas.Record, _ input.Place) error {
+	return d.Sink.Send(ctx, r, input.Place{})
+}
+
 func (direct) err() error                          { return nil }
 func (direct) close(context.Context) (Sent, error) { return Sent{}, nil }
 
-func newProducer(out output, to input.Output, options Options) *Producer {
+func newProducer(out output, inPlace input.Output, options Options) *Producer {
+	to := input.Output{Sink: out, RecordBytes: inPlace.RecordBytes}
 	files := input.Reader{Options: input.Options(options.Input), Output: to, Stdin: options.Stdin, Progress: options.Progress}
-	return &Producer{out: out, files: files, shapes: input.Shapes{Output: to}}
+	return &Producer{out: out, files: files, shapes: input.Shapes{Output: to}, inPlace: inPlace}
 }
 
 // Files sends the shapes of files, of the files in folders, and of standard input
 // for "-". It sends nothing if a path is missing. A row that cannot be read is sent
-// like any other, and becomes a reject in the index.
+// like any other, and becomes a reject in the index. It is done with the files when it returns.
 func (p *Producer) Files(ctx context.Context, paths ...string) error {
-	err := p.files.Read(ctx, paths...)
+	return p.read(ctx, p.files, paths)
+}
+
+// FilesInPlace is Files for files that stay as they are until the build is done. A build
+// with no broker then reads them where they lie, which is faster and needs no copy.
+func (p *Producer) FilesInPlace(ctx context.Context, paths ...string) error {
+	files := p.files
+	files.Output = p.inPlace
+	return p.read(ctx, files, paths)
+}
+
+func (p *Producer) read(ctx context.Context, files input.Reader, paths []string) error {
+	err := files.Read(ctx, paths...)
 	if refusal := p.out.err(); refusal != nil && errors.Is(err, refusal) {
 		return refusal // it names its own place, which may be in an earlier file
 	}
