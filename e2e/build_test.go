@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/shapeloom/shapeloom"
@@ -226,6 +227,60 @@ func TestTwoIndexesShareSuppliedCells(t *testing.T) {
 	w.index = newIndex(t)
 	if r, err := w.build(shapeloom.Options{Cells: cells}, airports); r.Cells != 2 || r.Rows != 3376 {
 		t.Errorf("%+v, %v", r, err)
+	}
+}
+
+func TestASourceMayReuseAndRemoveItsFiles(t *testing.T) {
+	w := newWorld(t, 1)
+	type row struct {
+		Lon float64 `parquet:"lon"`
+		Lat float64 `parquet:"lat"`
+	}
+	text, typed := w.file("download.csv", ""), w.file("download.parquet", "")
+	r, err := shapeloom.Build(w.ctx, shapeloom.Options{Index: w.index}, func(ctx context.Context, p *producer.Producer) error {
+		for i := range 3 {
+			w.must(os.WriteFile(text, fmt.Appendf(nil, "lon,lat\n%d,1\n", i), 0o600))
+			w.must(parquet.WriteFile(typed, []row{{float64(i), 2}}))
+			w.must(p.Files(ctx, text, typed))
+		}
+		return errors.Join(os.Remove(text), os.Remove(typed))
+	})
+	if err != nil || r.Rows != 6 {
+		t.Errorf("%d rows, %v", r.Rows, err)
+	}
+}
+
+func TestParquetRowsOfVeryUnevenSize(t *testing.T) {
+	type row struct {
+		Lon  float64 `parquet:"lon"`
+		Lat  float64 `parquet:"lat"`
+		Note string  `parquet:"note,zstd"`
+	}
+	w, rows := newWorld(t, 1), make([]row, 50_000)
+	for i := range rows {
+		rows[i].Lon, rows[i].Lat = scattered(i)
+		if i/12 == 1000 {
+			rows[i].Note = strings.Repeat("a", 400<<10)
+		}
+	}
+	rows[12_011].Lat = 1000
+	path := w.file("uneven.parquet", "")
+	w.must(parquet.WriteFile(path, rows))
+	_, err := w.build(shapeloom.Options{}, path)
+	w.must(err)
+	w.verify()
+	x, err := index.Open(w.ctx, w.index)
+	w.must(err)
+	defer x.Close()
+	count, err := x.Count(w.ctx, index.Query{})
+	w.must(err)
+	var places []string
+	for reject, err := range x.Rejects(w.ctx) {
+		w.must(err)
+		places = append(places, reject.Place)
+	}
+	if count != 49_999 || !slices.Equal(places, []string{path + ":12012"}) {
+		t.Errorf("%d rows, and rejects at %q", count, places)
 	}
 }
 

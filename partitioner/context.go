@@ -41,6 +41,8 @@ type Context struct {
 	// open is true while the Mapper has a record, and before is the counts as of its start.
 	open   bool
 	before struct{ rows, rejects int64 }
+	// continued says that the record has the offset of the one before, with which it counts as one.
+	continued bool
 
 	decoder *decode.Decoder
 	sink    shapeSink

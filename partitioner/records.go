@@ -18,6 +18,12 @@ func (c *Context) Next() bool {
 			continue
 		}
 		next := &c.fetched[0]
+		c.continued = next.Offset < c.expected
+		if c.continued {
+			c.fetched = c.fetched[1:]
+			c.openRecord(next)
+			return true
+		}
 		if c.mapped.Read > 0 && c.full() {
 			c.mapped.Stopped, c.ended = new(next.Offset), true
 			break
@@ -84,7 +90,7 @@ func (c *Context) openRecord(r *transport.Record) {
 
 func (c *Context) closeRecord() {
 	switch {
-	case !c.open:
+	case !c.open, c.continued:
 	case c.mapped.Rows == c.before.rows && c.mapped.Rejects > c.before.rejects:
 		c.mapped.Rejected++
 		if c.again {

@@ -1,16 +1,12 @@
 package input
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
-	"slices"
-	"sync"
 
-	"github.com/shapeloom/shapeloom/internal/decode/packed"
+	"github.com/shapeloom/shapeloom/internal/decode"
 	"github.com/shapeloom/shapeloom/internal/input/geoparquet"
 	"github.com/shapeloom/shapeloom/schemas"
 )
@@ -21,7 +17,22 @@ type Rows struct {
 	Bytes int
 	from  *parquetFile
 	span  geoparquet.Span
+	// number is that of the first row in the file, from 1.
+	number int64
 }
+
+// maxDeferredBytes ends a record early. Its rows were counted out by their group's mean
+// size, and may be any number of times as long.
+const maxDeferredBytes = 1 << 20
+
+var errRecordFull = errors.New("the record is full")
+
+// Headers returns the rows' headers, given those of another record of their file.
+func (r *Rows) Headers(other []schemas.Header) []schemas.Header {
+	return []schemas.Header{other[0], {Key: decode.PlaceHeader, Value: fmt.Appendf(nil, "%s:%d", r.from.name, r.number)}}
+}
+
+func (r *Rows) start() rowPlace { return rowPlace{r.from, r.span.Group, r.span.First} }
 
 // parquetFile is what it takes to open a Parquet file again. Thousands could not all stay open.
 type parquetFile struct {
@@ -54,82 +65,6 @@ func (p *parquetFile) changed() bool {
 	return err != nil || !os.SameFile(now, p.seen) || now.Size() != p.seen.Size() || !now.ModTime().Equal(p.seen.ModTime())
 }
 
-// bookmark is an open file, with the pages that follow the rows last read.
-type bookmark struct {
-	last    *Rows
-	file    *os.File
-	reader  *geoparquet.Reader
-	encoder packed.Encoder
-}
-
-func openBookmark(p *parquetFile) (*bookmark, error) {
-	file, contents, err := p.open()
-	if err != nil {
-		return nil, err
-	}
-	b := &bookmark{file: file, reader: contents.NewReader()}
-	for _, name := range contents.Names {
-		b.encoder.Field(name)
-	}
-	return b, nil
-}
-
-func (b *bookmark) close() {
-	b.reader.Close()
-	_ = b.file.Close() // it was only read
-}
-
-// precedes reports whether b can get to rows without going back.
-func (b *bookmark) precedes(rows *Rows) bool {
-	last, next := b.last.span, rows.span
-	return b.last.from == rows.from && cmp.Or(cmp.Compare(last.Group, next.Group), cmp.Compare(last.End, next.First)) <= 0
-}
-
-// Bookmarks keeps the places where RowReaders paused. Splits are taken in order, so each
-// worker passes over a row group at most once, however large it is. The zero value is
-// ready, and safe for concurrent use.
-type Bookmarks struct {
-	mu   sync.Mutex
-	idle []*bookmark
-}
-
-// take returns the nearest bookmark that precedes rows, or else a new one.
-func (s *Bookmarks) take(rows *Rows) (*bookmark, error) {
-	s.mu.Lock()
-	var nearest *bookmark
-	for _, b := range s.idle {
-		if b.precedes(rows) && (nearest == nil || nearest.precedes(b.last)) {
-			nearest = b
-		}
-	}
-	s.idle = slices.DeleteFunc(s.idle, func(b *bookmark) bool { return b == nearest })
-	s.mu.Unlock()
-	if nearest == nil {
-		return openBookmark(rows.from)
-	}
-	return nearest, nil
-}
-
-func (s *Bookmarks) put(b *bookmark) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.idle = append(s.idle, b)
-	if len(s.idle) > runtime.GOMAXPROCS(0) {
-		s.idle[0].close()
-		s.idle = slices.Delete(s.idle, 0, 1)
-	}
-}
-
-// Close closes the files. They are opened again if more is read.
-func (s *Bookmarks) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, b := range s.idle {
-		b.close()
-	}
-	s.idle = nil
-}
-
 // RowReader makes the values of deferred records. It serves one goroutine.
 type RowReader struct {
 	shared *Bookmarks
@@ -139,20 +74,25 @@ type RowReader struct {
 // NewRowReader returns a RowReader that goes on from where others have paused.
 func NewRowReader(shared *Bookmarks) *RowReader { return &RowReader{shared: shared} }
 
-// Append appends the value of the record that rows stands for.
-func (r *RowReader) Append(dst []byte, rows *Rows) ([]byte, error) {
-	dst, err := r.pack(dst, rows)
+// Append appends the value of the record that rows stands for. If that would be too long,
+// it returns the rows that are left for another record.
+func (r *RowReader) Append(dst []byte, rows *Rows) (_ []byte, rest *Rows, err error) {
+	dst, err = r.pack(dst, rows)
 	if rows.from.changed() { // which may well look like damage
-		return nil, fmt.Errorf("%s changed while it was being indexed", rows.from.name)
+		return nil, nil, fmt.Errorf("%s changed while it was being indexed", rows.from.name)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", rows.from.name, err)
+		return nil, nil, fmt.Errorf("%s: %w", rows.from.name, err)
 	}
-	return dst, nil
+	if next := r.at.row; next < rows.span.End {
+		rest = &Rows{from: rows.from, span: rows.span, number: rows.number + next - rows.span.First}
+		rest.span.First = next
+	}
+	return dst, rest, nil
 }
 
 func (r *RowReader) pack(dst []byte, rows *Rows) (_ []byte, err error) {
-	if r.at == nil || !r.at.precedes(rows) {
+	if r.at == nil || !r.at.precedes(rows.start()) {
 		r.Pause()
 		r.at, err = r.shared.take(rows)
 		if err != nil {
@@ -160,11 +100,19 @@ func (r *RowReader) pack(dst []byte, rows *Rows) (_ []byte, err error) {
 		}
 	}
 	b := r.at
-	b.last, dst = rows, b.encoder.AppendNames(dst)
+	b.rowPlace, dst = rows.start(), b.encoder.AppendNames(dst)
+	full := len(dst) + maxDeferredBytes
 	err = b.reader.Read(rows.span, func(s *schemas.Shape) error {
 		dst = b.encoder.AppendFramedRow(dst, s)
+		b.row++
+		if len(dst) >= full {
+			return errRecordFull
+		}
 		return nil
 	})
+	if errors.Is(err, errRecordFull) {
+		return dst, nil
+	}
 	if err != nil {
 		b.close()
 		r.at = nil

@@ -3,6 +3,7 @@ package input_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -41,6 +42,15 @@ func (d *deferred) SendRows(_ context.Context, headers []schemas.Header, rows in
 	return nil
 }
 
+// valueOf returns a record that is not too long.
+func valueOf(r *input.RowReader, rows *input.Rows) ([]byte, error) {
+	value, rest, err := r.Append(nil, rows)
+	if rest != nil {
+		return nil, errors.New("rows are left over")
+	}
+	return value, err
+}
+
 // deferFile returns the records that were deferred, the others, and a reader of the first.
 func deferFile(t *testing.T, path string) (*deferred, *result, *input.RowReader) {
 	t.Helper()
@@ -68,16 +78,16 @@ func testDeferred(t *testing.T) {
 	whole := must(os.ReadFile("pages.parquet"))
 	path := write(t, t.TempDir(), "f.parquet", string(whole))
 	d, _, reader := deferFile(t, path)
-	must(reader.Append(nil, &d.rows[0]))
+	must(valueOf(reader, &d.rows[0]))
 	must(0, os.WriteFile(path, whole[:len(whole)/2], 0o600))
 	for _, i := range []int{1, 0} { // with the file open, and opened again
-		_, err := reader.Append(nil, &d.rows[i])
+		_, err := valueOf(reader, &d.rows[i])
 		wantError(t, err, "f.parquet changed")
 	}
 
 	clear(whole[1000:3000])
 	d, _, reader = deferFile(t, write(t, t.TempDir(), "f.parquet", string(whole)))
-	_, err := reader.Append(nil, &d.rows[len(d.rows)/5])
+	_, err := valueOf(reader, &d.rows[len(d.rows)/5])
 	wantError(t, err, "f.parquet", "damaged")
 }
 
@@ -87,7 +97,7 @@ func testAnyOrder(t *testing.T, path string) {
 	var values [][]byte
 	size, estimate := 0, 0
 	for i := range d.rows {
-		values = append(values, must(reader.Append(nil, &d.rows[i])))
+		values = append(values, must(valueOf(reader, &d.rows[i])))
 		must(0, got.Send(t.Context(), &schemas.Record{Value: values[i], Headers: d.headers[i]}, input.Place{}))
 		size, estimate = size+len(values[i]), estimate+d.rows[i].Bytes
 	}
@@ -101,7 +111,7 @@ func testAnyOrder(t *testing.T, path string) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, n := 0, 0; n < 200; n++ {
 		i = (i + 1 + random.IntN(1<<random.IntN(7))) % len(values)
-		if !bytes.Equal(must(reader.Append(nil, &d.rows[i])), values[i]) {
+		if !bytes.Equal(must(valueOf(reader, &d.rows[i])), values[i]) {
 			t.Fatalf("record %d differs after a seek", i)
 		}
 		if n%3 == 0 {

@@ -15,9 +15,6 @@ import (
 // maxReaders bounds memory on large machines: each reader holds a page of every column.
 const maxReaders = 8
 
-// maxDeferredRows bounds a record whose rows are far longer than most in their group.
-const maxDeferredRows = 512
-
 var errSpherical = errors.New("its edges follow the globe, and an index's are straight lines, which may cover other places. " +
 	"Give --planar-edges to take them as straight")
 
@@ -67,11 +64,11 @@ func (f *file) deferRowGroups(ctx context.Context, p *parquetFile, contents *geo
 		if err != nil {
 			return err
 		}
-		step := min(int64(f.out.RecordBytes)/rowBytes+1, maxDeferredRows)
+		step := int64(f.out.RecordBytes)/rowBytes + 1
 		for first := int64(0); first < count; first += step {
 			span := geoparquet.Span{Group: group, First: first, End: min(first+step, count)}
-			rows := Rows{Bytes: int((span.End - first) * rowBytes), from: p, span: span}
-			if err := f.out.Deferred.SendRows(ctx, out.headersAt(before+first+1), rows); err != nil {
+			rows := Rows{Bytes: int((span.End - first) * rowBytes), from: p, span: span, number: before + first + 1}
+			if err := f.out.Deferred.SendRows(ctx, out.headersAt(rows.number), rows); err != nil {
 				return err
 			}
 		}

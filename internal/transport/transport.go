@@ -23,11 +23,12 @@ type Source interface {
 type Reader interface {
 	// Read yields all of span, in order. It ends without an error only if every offset was accounted for.
 	Read(ctx context.Context, span schemas.Range) iter.Seq2[Batch, error]
-	// Fetch returns a start of span that is not empty, and holds about limit bytes.
+	// Fetch returns, for a sample, a start of span that is not empty and holds about limit bytes.
 	Fetch(ctx context.Context, span schemas.Range, limit int32) (Batch, error)
 }
 
-// Batch is the committed records among some consecutive offsets.
+// Batch is the committed records among some consecutive offsets. In a build, one offset may
+// hold several records, which may come before the Batch whose range has that offset.
 type Batch struct {
 	schemas.Range
 	Records []Record

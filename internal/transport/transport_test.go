@@ -52,14 +52,18 @@ func onKafka(t *testing.T, records []schemas.Record) (s subject) {
 	defer producer.Close()
 	var sent []*kgo.Record
 	for _, r := range records {
-		sent = append(sent, &kgo.Record{Key: r.Key, Value: r.Value, Headers: []kgo.RecordHeader{kgo.RecordHeader(r.Headers[0])}, Timestamp: noon})
+		record := &kgo.Record{Key: r.Key, Value: r.Value, Timestamp: noon}
+		for _, h := range r.Headers {
+			record.Headers = append(record.Headers, kgo.RecordHeader(h))
+		}
+		sent = append(sent, record)
 	}
 	must(t, producer.ProduceSync(t.Context(), sent...).FirstErr())
 	s.Source, s.Shuffle = kafka.Transport{Client: client}, kafka.Transport{Client: client}
 	return s
 }
 
-// locally keeps every third value as a place in a file.
+// locally keeps some values as a place in a file.
 func locally(budget int64) func(*testing.T, []schemas.Record) subject {
 	return func(t *testing.T, records []schemas.Record) subject {
 		scratch := local.NewScratch(filepath.Join(t.TempDir(), "scratch"), budget)
@@ -68,7 +72,7 @@ func locally(budget int64) func(*testing.T, []schemas.Record) subject {
 		var file []byte
 		for i, r := range records {
 			var place input.Place
-			if i%3 == 0 && r.Value != nil {
+			if i%15 == 0 && r.Value != nil {
 				place, file = input.Place{Path: path, Offset: int64(len(file))}, append(file, r.Value...)
 			}
 			must(t, source.Send(t.Context(), &r, place))
@@ -89,6 +93,9 @@ func TestConformance(t *testing.T) {
 			Key:     [][]byte{nil, {}, []byte("key")}[i%3],
 			Value:   [][]byte{fmt.Append(nil, i), nil, {}, bytes.Repeat(fmt.Append(nil, i), 9000)}[i%4],
 			Headers: []schemas.Header{{Key: "h", Value: fmt.Append(nil, i/7)}}, Offset: schemas.Offset(i), Timestamp: noon,
+		}
+		if i/25%2 == 0 {
+			records[i].Headers = nil
 		}
 	}
 	for name, open := range map[string]func(*testing.T, []schemas.Record) subject{
@@ -116,6 +123,8 @@ func testSource(t *testing.T, s subject, records []schemas.Record) {
 					t.Fatalf("got %s, want %s", got, want)
 				}
 				clear(batch.Records[i].Value)
+				clear(batch.Records[i].Key)
+				clear(batch.Records[i].Header("h"))
 				at++
 			}
 		}

@@ -16,7 +16,7 @@ type Span struct {
 }
 
 // Reader reads spans of a File, and is fastest when each is at or after the end of the
-// last. It serves one goroutine, and can only be closed after an error.
+// last. It serves one goroutine, and can only be closed after an error that is not visit's.
 type Reader struct {
 	file *File
 	// rows, unless it is nil, stands before that row of that group.
@@ -40,7 +40,8 @@ func (r *Reader) Read(span Span, visit func(*schemas.Shape) error) (err error) {
 	defer recoverDamage(&err)
 	r.seek(span.Group, span.First)
 	rows := r.rows
-	for ; r.row < span.End && rows.err == nil; r.row++ {
+	for r.row < span.End && rows.err == nil {
+		r.row++
 		rows.scratch = rows.scratch[:0]
 		for i, n := range r.file.attributes {
 			r.shape.Attributes[i].Value = rows.value(n)

@@ -4,6 +4,7 @@
 package local
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -27,23 +28,23 @@ type Scratch struct {
 	folder       string
 	budget, held atomic.Int64
 	// idle has the files that nobody is appending to. Writers of one file would wait for each other.
-	idle chan *spill
+	idle chan *scratchFile
 	// failure is kept, so that a plan is not mapped again only to meet the same full disk.
 	failure atomic.Pointer[error]
 }
 
-// spill is a scratch file, made when it is first written.
-type spill struct {
+// scratchFile is made when it is first written.
+type scratchFile struct {
 	file *os.File
 	size int64
 }
 
 // NewScratch returns a Scratch that holds up to budget bytes in memory.
 func NewScratch(folder string, budget int64) *Scratch {
-	s := &Scratch{folder: folder, idle: make(chan *spill, min(runtime.GOMAXPROCS(0), 16))}
+	s := &Scratch{folder: folder, idle: make(chan *scratchFile, min(runtime.GOMAXPROCS(0), 16))}
 	s.budget.Store(budget)
 	for range cap(s.idle) {
-		s.idle <- new(spill)
+		s.idle <- new(scratchFile)
 	}
 	return s
 }
@@ -58,6 +59,14 @@ func (s *Scratch) reserve(n int) bool {
 	}
 	s.held.Add(-int64(n))
 	return false
+}
+
+// keep copies data to memory, or past the budget to a scratch file.
+func (s *Scratch) keep(data []byte) (extent, error) {
+	if len(data) == 0 || s.reserve(len(data)+recordOverhead) {
+		return inMemory(bytes.Clone(data)), nil
+	}
+	return s.spill(data)
 }
 
 // spill appends data to a scratch file.
@@ -77,7 +86,7 @@ func (s *Scratch) spill(data []byte) (extent, error) {
 	return extent{Extent: at.Holding(data)}, nil
 }
 
-func (f *spill) append(folder string, data []byte) (err error) {
+func (f *scratchFile) append(folder string, data []byte) (err error) {
 	if f.file == nil {
 		err = os.MkdirAll(folder, 0o700)
 		if err == nil {
