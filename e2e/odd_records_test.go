@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -132,7 +133,12 @@ func TestOneOddRecordSpoilsNothing(t *testing.T) {
 		}
 		indexes = append(indexes, w.index)
 	}
-	t.Run("for outside readers", func(t *testing.T) { testenv.Python(t, "testdata/same_rows.py", indexes...) })
+	t.Run("for outside readers", func(t *testing.T) {
+		if os.Getenv(storeVariable) != "" {
+			t.Skip("the script reads folders")
+		}
+		testenv.Python(t, "testdata/same_rows.py", indexes...)
+	})
 }
 
 func TestGoodRowsAreTheSameAtAnyPlanBoundaries(t *testing.T) {

@@ -27,9 +27,10 @@ def describe(index: str) -> tuple[object, ...]:
 
 
 def check_folder_is_refused(index: str) -> None:
+    db = duckdb.connect(config={"autoinstall_known_extensions": False})
     readers: list[Callable[[], object]] = [
         lambda: geopandas.read_parquet(index),
-        lambda: duckdb.read_parquet(index).count("*").fetchall(),
+        lambda: db.read_parquet(index).count("*").fetchall(),
         lambda: polars.read_parquet(f"{index}/*.parquet"),
     ]
     for number, read in enumerate(readers):
