@@ -63,8 +63,9 @@ func (s *surveyed) cut(policy Policy) (*plan, error) {
 const (
 	// minOffsetWeight keeps plans bounded where most records give no row.
 	minOffsetWeight = 64
-	// Splits are cut so that a plan has about this many, within these weights.
-	splitsPerPlan                  = 64
+	// Splits are cut so that a plan has about this many, within these weights. A split of a topic
+	// starts and ends with a wait for the broker, and one of a file costs next to nothing.
+	splitsPerPlan, splitsPerBuild  = 16, 64
 	minSplitWeight, maxSplitWeight = 4 << 20, 256 << 20
 	// slack is how far a split may pass its share of the limit, as estimates are never exact.
 	slack = 1.25
@@ -91,7 +92,11 @@ func (p *plan) size(weights []float64) sizing {
 	if p.limit > 0 && total > float64(p.limit) {
 		sized.share = float64(p.limit) / total
 	}
-	target := min(max(total*sized.share/splitsPerPlan, minSplitWeight), maxSplitWeight)
+	count := float64(splitsPerPlan)
+	if p.Settings.Built {
+		count = splitsPerBuild
+	}
+	target := min(max(total*sized.share/count, minSplitWeight), maxSplitWeight)
 	for i, split := range p.splits {
 		if sized.share < 1 {
 			split.End = split.Start + schemas.Offset(max(1, float64(split.Len())*sized.share))

@@ -31,6 +31,9 @@ type Options struct {
 // Worker returns the role. Programs run it through package shapeloom.
 func Worker(env *role.Env, options Options) role.Worker {
 	slots := runtime.GOMAXPROCS(0)
+	if len(env.Kafka.Brokers) > 0 {
+		slots++ // to fill the waits for Kafka
+	}
 	return role.Worker{
 		Role: "partitioner", Group: env.Names().Partitioners, Topic: env.Settings.Topic,
 		Handles:     func(p protocol.Phase) bool { return p == protocol.Sampling || p == protocol.Mapping },
