@@ -113,8 +113,11 @@ func (p *pipeline) buildLocally(
 	}
 	end, size := records.Size()
 	// Rows that stay in memory are not read again. But reducers need room for whole cells of those that do not.
-	if size <= p.Memory*3/2 {
+	switch {
+	case size <= p.Memory*8/7:
 		scratch.SetBudget(p.Memory * 2 / 3)
+	case size > p.Memory*7/4:
+		scratch.SetBudget(p.Memory / 32)
 	}
 	settings.Topic, settings.TopicID = "input", protocol.NoTopicID
 	head, err := p.create(ctx, settings, layout, make([]manifest.Progress, 1))
