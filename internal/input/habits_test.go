@@ -38,6 +38,7 @@ func TestDittoAndInchMarks(t *testing.T) {
 		{name: "in one row", text: "n,m,x,y,k\n\",\",1,2,3\n", shapes: []string{`POINT (1 2) n="\"" m="\"" k=3`}},
 		{name: "and an inch", text: "n,x,y\n\",1,1\n5\",2,2\n", shapes: []string{"POINT (1 1)" + ditto, `POINT (2 2) n="5\""`}},
 		{name: "or a field that starts with a line break", text: "x,y,n\n5,6,\"\n3,4,a\"\n7,8,b\n", shapes: []string{`POINT (7 8) n="b"`}, rejects: []string{"f:2"}},
+		{name: "or one with escaped quotes", text: "x,y,n\n5,6,\"\n1,2,\"\"q\"\"\n3,4,\"\n7,8,b\n", shapes: []string{`POINT (7 8) n="b"`}, rejects: []string{"f:2"}},
 		{name: "with no position", text: "n,x,y\n\",,\n\",2,2\n", shapes: []string{"null" + ditto, "POINT (2 2)" + ditto}},
 		{name: "inches", text: "n,x,y\n5\",1,1\n6\",2,2\n", shapes: []string{`POINT (1 1) n="5\""`, `POINT (2 2) n="6\""`}},
 		{name: "doubtful", text: joined, rejects: []string{"f:2"}},

@@ -61,13 +61,13 @@ func (r *Reader) nextApart(text []byte) (fields [][]byte, n int, err error) {
 func (r *Reader) severalLines(row []byte) (fields [][]byte, n int, err error) {
 	first := r.line(row[:linescan.Lines(row, 0, true)])
 	ditto := r.sawDitto
-	// A quoted field may well start with a line break, so there it takes a second ditto mark to be sure.
+	// A quoted field may well start with a line break, so there it takes a second ditto mark, and no escaped quote.
 	endsLine := ditto && len(first) > 0 && string(first[len(first)-1]) == `"`
 	last := row[bytes.LastIndexByte(row[:len(row)-1], '\n')+1:]
 	switch {
 	case !r.isRow(first, ditto) || !r.isRow(r.line(last), ditto):
 		return r.Row(row)
-	case !ditto, endsLine && !r.sawDitto:
+	case !ditto, endsLine && (!r.sawDitto || bytes.Contains(row, []byte(`""`))):
 		return nil, len(row), ErrJoined
 	}
 	r.apart = len(row)
